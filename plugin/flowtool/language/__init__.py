@@ -1,0 +1,1 @@
+"""From text to a checked workflow. No network, no runs."""

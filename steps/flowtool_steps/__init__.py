@@ -1,0 +1,1 @@
+"""The built-in step types. They use only `flowtool.step`, as any plug-in would."""
