@@ -4,6 +4,8 @@
 class FlowError(Exception):
     """A failure with a listed snake-case code and a message that names the cause."""
 
+    line: int | None = None
+
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code

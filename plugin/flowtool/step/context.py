@@ -57,6 +57,9 @@ class Context(Protocol):
     def output(self) -> Output: ...
 
     @property
+    def run_id(self) -> str: ...
+
+    @property
     def project_dir(self) -> Path: ...
 
     @property
@@ -90,8 +93,8 @@ class Context(Protocol):
     async def ask(self, question: Question, *, hold: bool = False) -> Json:
         """Wait for an answer that fits the question's schema. Raises code `timeout` if the wait expires.
 
-        The step is dropped while it waits, and run again from the top with the answer at hand. With `hold`
-        it stays in memory instead, for a call that can't be taken up again.
+        The step is dropped while it waits, and run again from the top: its first `ask` then gives the
+        answer. With `hold` it stays in memory instead, for a call that can't be taken up again.
         """
 
     async def sleep_until(self, moment: float) -> None:

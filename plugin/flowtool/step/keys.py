@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import Annotated, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationInfo, WithJsonSchema
 
 from flowtool.values import Json, as_text
 
@@ -48,6 +48,11 @@ def seconds(value: Json) -> float:
     return total
 
 
+def _bind(value: Json, info: ValidationInfo) -> Json:
+    """The runtime passes, as pydantic's context, the function that ties an expression to the step's scope."""
+    return info.context(value) if info.context else value
+
+
 Text: TypeAlias = Annotated[str, BeforeValidator(_text)]
 """Text as it is, null an error, and anything else as JSON."""
 
@@ -56,5 +61,5 @@ Duration: TypeAlias = Annotated[
 ]
 """Seconds, written as `90` or `1m30s`."""
 
-Expression: TypeAlias = Annotated[Callable[..., Awaitable[Json]], WithJsonSchema({})]
+Expression: TypeAlias = Annotated[Callable[..., Awaitable[Json]], PlainValidator(_bind), WithJsonSchema({})]
 """A key that the step evaluates itself, as `await self.items(page=page)`. List it in `late_keys`."""
