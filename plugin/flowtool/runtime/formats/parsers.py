@@ -10,8 +10,9 @@ from flowtool.errors import FlowError
 from flowtool.runtime.formats.text import to_exact_text, to_text
 from flowtool.values import Json, clip, decode, listing
 
-# Only aliases can make more nodes than a text has characters.
-_ALIASED_YAML_NODES = 1_000_000
+# How much a YAML text may grow when its aliases expand.
+_ALIASED_YAML_NODES = 200_000
+_ALIASED_YAML_BYTES = 64 << 20
 
 
 def parse(
@@ -88,7 +89,9 @@ def _yaml(raw: bytes, encoding: str) -> Json:
 
     text = to_exact_text(raw, encoding)
     try:
-        return _plain(load_yaml(text, max_nodes=len(text) + _ALIASED_YAML_NODES).value)
+        return load_yaml(
+            text, max_nodes=len(text) + _ALIASED_YAML_NODES, max_size=2 * len(text) + _ALIASED_YAML_BYTES
+        ).value
     except FlowError as error:
         raise ValueError(error.message) from None
 

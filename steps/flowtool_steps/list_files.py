@@ -1,0 +1,101 @@
+"""The `list_files` step."""
+
+import asyncio
+import os
+import re
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from pathlib import Path, PurePath
+from threading import Event
+
+from flowtool.step import Context, FlowError, Json, Step, StepError, Text, ToolServers
+from flowtool_steps.files import file_errors
+
+_WILDCARD = re.compile(r"[*?[]")
+_CHOICE = re.compile(r"\{([^{},]*,[^{}]*)\}")
+
+
+class ListFiles(Step):
+    """Gives the sorted paths of the files that match a pattern."""
+
+    glob: Text
+    """A pattern such as `docs/**/*.{md,txt}`. Wildcards skip names that start with a dot."""
+
+    @classmethod
+    async def is_idempotent(cls, keys: Mapping[str, Json], tools: ToolServers) -> bool:
+        return True
+
+    async def run(self, context: Context) -> None:
+        search = _Search(context)
+        try:
+            context.output.set_data(await asyncio.to_thread(search.find, self.glob))
+        finally:
+            search.stopped.set()
+
+
+class _Search:
+    """Unlike `glob.glob`, it enters no folder that is out of bounds, and `**` can't loop through a link."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.stopped = Event()
+
+    def find(self, glob: str) -> list[str]:
+        found: set[Path] = set()
+        for pattern in _alternatives(glob):
+            parts = PurePath(pattern).parts
+            fixed = tuple(takewhile(lambda part: not _WILDCARD.search(part), parts))
+            start = self._context.resolve(str(PurePath(*fixed)))
+            found.update(self._walk(start, parts[len(fixed) :]))
+        project = self._context.project_dir.resolve()
+        return sorted(_name(path, project) for path in found)
+
+    def _walk(self, start: Path, pattern: tuple[str, ...]) -> Iterator[Path]:
+        pending = [(start, pattern)]
+        while pending and not self.stopped.is_set():
+            path, parts = pending.pop()
+            if not parts:
+                if os.path.isfile(path) and self._allowed(path):
+                    yield path
+            elif os.path.isdir(path) and self._allowed(path):
+                pending.extend(_descend(path, parts))
+
+    def _allowed(self, path: Path) -> bool:
+        try:
+            self._context.resolve(str(path))
+        except FlowError:
+            return False
+        return True
+
+
+def _descend(folder: Path, parts: tuple[str, ...]) -> list[tuple[Path, tuple[str, ...]]]:
+    """Where the pattern's first part leads from a folder, each with what is left to match."""
+    part, rest = parts[0], parts[1:]
+    if not _WILDCARD.search(part):
+        return [(folder / part, rest)]
+    with file_errors("list", folder), os.scandir(folder) as scan:
+        entries = [entry for entry in scan if part.startswith(".") or not entry.name.startswith(".")]
+        if part != "**":
+            return [(Path(entry), rest) for entry in entries if fnmatchcase(entry.name, part)]
+        deeper = [(Path(entry), parts) for entry in entries if entry.is_dir(follow_symlinks=False)]
+        return [(folder, rest or ("*",)), *deeper]
+
+
+def _alternatives(pattern: str) -> Iterator[str]:
+    """`*.{md,txt}` as `*.md` and `*.txt`."""
+    if choice := _CHOICE.search(pattern):
+        for option in choice[1].split(","):
+            yield from _alternatives(pattern[: choice.start()] + option + pattern[choice.end() :])
+    else:
+        yield pattern
+
+
+def _name(path: Path, project: Path) -> str:
+    name = str(path.relative_to(project) if path.is_relative_to(project) else path)
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        message = f"The file name {name!a} is not valid UTF-8. Rename it, or narrow the pattern."
+        raise StepError("file_error", message) from None
+    return name
