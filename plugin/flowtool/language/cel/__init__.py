@@ -1,0 +1,17 @@
+"""The expression language: CEL over JSON values."""
+
+from flowtool.language.cel.budget import Budget
+from flowtool.language.cel.errors import ExpressionError
+from flowtool.language.cel.expression import Expression, compile_expression
+from flowtool.language.cel.functions import FUNCTIONS, Function
+from flowtool.language.cel.kinds import TYPE_NAMES
+
+__all__ = [
+    "FUNCTIONS",
+    "TYPE_NAMES",
+    "Budget",
+    "Expression",
+    "ExpressionError",
+    "Function",
+    "compile_expression",
+]
