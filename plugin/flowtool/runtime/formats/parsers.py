@@ -56,13 +56,13 @@ def _json(raw: bytes, encoding: str) -> Json:
 
 def _jsonl(raw: bytes, encoding: str) -> Json:
     values = []
-    # Not splitlines(): U+2028 and the like may stand inside a JSON string.
-    for number, line in enumerate(to_exact_text(raw, encoding).split("\n"), 1):
+    # Split as bytes: as text, U+2028 and the like inside a JSON string would end the line.
+    for number, line in enumerate(to_exact_text(raw, encoding).encode().splitlines(), 1):
         try:
             if line.strip():
                 values.append(decode(line))
         except ValueError as error:
-            raise _json_error(error, line.encode(), first_line=number) from None
+            raise _json_error(error, line, first_line=number) from None
     return values
 
 

@@ -37,16 +37,17 @@ def parse_table(text: str, separator: str | None, skip_lines: int | None) -> lis
     start = skip_lines or 0
     if start < len(lines) and (declared := _SEPARATOR_LINE.fullmatch(lines[start])):
         separator, start = separator or declared[1], start + 1
-    rows = list(_rows(lines, start, separator or _find_separator(lines, start)))
+    separator = separator or _find_separator(lines, start)
+    rows = list(_rows(lines, start, separator, spaced=_is_spaced(lines, start, separator)))
     header_is_given = skip_lines is not None
     if not header_is_given:
         rows = rows[_title_length(rows) :]
     return _records(rows[0], rows[1:], header_is_given) if rows else []
 
 
-def _rows(lines: list[str], start: int, separator: str) -> Iterator[_Row]:
+def _rows(lines: list[str], start: int, separator: str, *, spaced: bool = False) -> Iterator[_Row]:
     """The rows that hold anything."""
-    reader = csv.reader(islice(lines, start, None), delimiter=separator, strict=True)
+    reader = csv.reader(islice(lines, start, None), delimiter=separator, skipinitialspace=spaced, strict=True)
     line, after_gap = start + 1, False
     try:
         for cells in reader:
@@ -59,6 +60,13 @@ def _rows(lines: list[str], start: int, separator: str) -> Iterator[_Row]:
             f"line {line} has a quote that is not closed where its value ends ({error}). Double a quote "
             "inside a quoted value, or set `separator` or `skip_lines` if the table is being misread"
         ) from None
+
+
+def _is_spaced(lines: list[str], start: int, separator: str) -> bool:
+    """Whether the header is typed as `a, b, c`. Otherwise a leading space is part of its value."""
+    sample = islice(_rows(lines, start, separator), _SAMPLE_ROWS)
+    header = next((row for row in sample if row.filled > 1), None)
+    return header is not None and all(cell.startswith(" ") for cell in header.cells[1:])
 
 
 def _find_separator(lines: list[str], start: int) -> str:
