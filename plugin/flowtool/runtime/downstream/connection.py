@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import logging
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
@@ -19,6 +20,11 @@ from flowtool.step.tools import StateRefused, ToolCaller, ToolInfo, ToolReply
 from flowtool.values import Json, clip, listing
 
 _CLOSE_SECONDS = 2.0
+
+# The SDK's client logs what servers send, unredacted. What matters of it reaches the step as an error.
+for _name in ("client", "mcp.client"):
+    logging.getLogger(_name).addHandler(logging.NullHandler())
+    logging.getLogger(_name).propagate = False
 
 
 class Connection:
