@@ -5,7 +5,7 @@ from itertools import chain
 from time import monotonic
 from typing import Any, TypeVar
 
-from flowtool.language.cel.errors import ExpressionError, Missing
+from flowtool.language.cel.errors import ExpressionError, Missing, TooLarge
 from flowtool.language.cel.fields import select
 from flowtool.language.cel.kinds import KINDS
 from flowtool.language.cel.tree import Path
@@ -69,10 +69,7 @@ class Meter(dict[Path, Any]):
 
     def allow(self, size: int) -> None:
         if size > self.budget.max_bytes:
-            raise ExpressionError(
-                "expression_too_large",
-                f"The expression builds over {self.budget.max_bytes:,} bytes (limits.expression_bytes)",
-            )
+            raise TooLarge(self.budget.max_bytes)
         self.tick()
 
     def chunks(self, items: Sequence[T]) -> Iterator[Sequence[T]]:

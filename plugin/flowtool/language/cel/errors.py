@@ -15,6 +15,12 @@ class ExpressionError(FlowError):
         self.fixed = fixed
 
 
+class TooLarge(ExpressionError):
+    def __init__(self, max_bytes: int) -> None:
+        problem = f"The expression builds over {max_bytes:,} bytes (limits.expression_bytes)"
+        super().__init__("expression_too_large", problem)
+
+
 class Failure(Exception):
     """An error that `||`, `&&`, `all` and `exists` may absorb. A limit is never one."""
 

@@ -1,10 +1,14 @@
 """cel-python's grammar, run by lark. Importing `celpy` itself would load its evaluator."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec
+from importlib.util import cache_from_source, find_spec
 from pathlib import Path
+from threading import get_ident
 from typing import Any
+from zlib import crc32
 
 from flowtool.language.cel.tokens import Token
 
@@ -18,18 +22,26 @@ class Unexpected(Exception):
         self.position = position
 
 
-@cache
-def load(rules: object) -> Callable[[list[Token]], Any]:
-    """A parser that calls the attribute of `rules` named for each rule that it completes."""
-    import lark
-
+def _grammar() -> str:
     package = find_spec("celpy")
     assert package
     assert package.origin
     text = Path(package.origin).with_name("cel.lark").read_text(encoding="utf-8")
     productions = text[text.index("\nexpr ") : text.index("\nINT_LIT")]
+    return f"{productions}\n%declare {_TERMINALS}\n"
+
+
+def _parser(rules: type) -> Any:
+    """Its tables take 50 ms to work out, so they are kept, and trusted, with this module's bytecode."""
+    import lark
+
+    grammar = _grammar()
+    key = crc32((lark.__version__ + grammar + rules.__module__ + rules.__name__).encode())
+    kept = Path(f"{cache_from_source(__file__)}.{key:x}.lark")
+    with suppress(Exception), kept.open("rb") as file:  # absent or damaged
+        return lark.Lark.load(file)
     parser = lark.Lark(
-        f"{productions}\n%declare {_TERMINALS}\n",
+        grammar,
         start="expr",
         parser="lalr",
         lexer="basic",
@@ -37,6 +49,20 @@ def load(rules: object) -> Callable[[list[Token]], Any]:
         keep_all_tokens=True,
         maybe_placeholders=False,
     )
+    draft = kept.with_suffix(f".{os.getpid()}-{get_ident()}")
+    with suppress(OSError):
+        with draft.open("wb") as output:
+            parser.save(output)
+        draft.replace(kept)
+    return parser
+
+
+@cache
+def load(rules: type) -> Callable[[list[Token]], Any]:
+    """A parser that calls the attribute of `rules` named for each rule that it completes."""
+    import lark
+
+    parser = _parser(rules)
     names = {terminal.pattern.value: terminal.name for terminal in parser.terminals}
 
     def parse(tokens: list[Token]) -> Any:

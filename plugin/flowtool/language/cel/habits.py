@@ -117,7 +117,7 @@ def unknown_function(source: str, receiver: Node | None, word: Token) -> Express
                 error.fixed = None  # a namespace takes the receiver's place
             return error
     hint = _FUNCTION_HINTS.get(_folded(word.text))
-    if not hint and (close := get_close_matches(_folded(clip(word.text, 40)), _RENAMED, 1, 0.75)):
+    if not hint and (close := get_close_matches(_folded(clip(word.text, 40)), _RENAMED, 1, 0.82)):
         hint = f"did you mean {FUNCTIONS[_RENAMED[close[0]]].signature}?"
     message = f"There is no function {clip(word.text, 40)}"
     return ExpressionError("unknown_function", f"{message}: {hint}" if hint else message)

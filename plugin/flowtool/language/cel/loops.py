@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from flowtool.language.cel.budget import SLOT, Meter
-from flowtool.language.cel.errors import Failure
+from flowtool.language.cel.errors import Failure, TooLarge
 from flowtool.language.cel.functions.collections import check_ordered
 from flowtool.language.cel.kinds import describe, keys_of, kind
 from flowtool.language.cel.operators import decide, map_of
@@ -13,6 +13,7 @@ from flowtool.language.cel.output import text_of, weigh
 Pairs: TypeAlias = list[tuple[Any, Any]]
 
 _NEW_VALUE_BYTES = 64
+_MEMORY_PER_JSON_BYTE = 16
 _WORTH_WEIGHING = 1024  # bytes built per item
 
 
@@ -40,10 +41,21 @@ def collect(meter: Meter, builds: bool, items: Sequence[Any], body: Callable[[An
     results: list[Any] = []
     for chunk in meter.chunks(items):
         before = meter.built
-        part = body(chunk)
+        try:
+            part = body(chunk)
+        except TooLarge:
+            if len(chunk) == 1:
+                raise
+            part = None
+        if part is None:
+            # What the chunk's earlier items built and dropped may be the cause.
+            meter.built = before
+            for item in chunk:
+                results += collect(meter, builds, [item], body)
+            continue
         kept = meter.built - before if builds else 0
         if kept > _WORTH_WEIGHING * len(chunk):
-            kept = min(kept, 2 * weigh(meter, part))
+            kept = min(kept, _MEMORY_PER_JSON_BYTE * weigh(meter, part))
         meter.built = before
         meter.reserve(kept + len(part) * (_NEW_VALUE_BYTES if builds else SLOT))
         results += part

@@ -6,7 +6,7 @@ from typing import Any
 
 from flowtool.language.cel.budget import Meter
 from flowtool.language.cel.errors import Failure
-from flowtool.language.cel.kinds import Duration, Timestamp, kind, whole
+from flowtool.language.cel.kinds import KINDS, Duration, Timestamp, kind, whole
 from flowtool.values import Json, as_text
 
 _SCALAR_BYTES = 4
@@ -15,22 +15,22 @@ _SCALAR_BYTES = 4
 def weigh(meter: Meter, value: Any) -> int:
     """About the length of a value as JSON. A part that occurs many times is walked once."""
     known: dict[int, int] = {}
+    alive = []  # a lazy mapping's values could be freed, and their ids used again
 
-    def container(whole: Any) -> int:
-        size, parts = 2, whole
-        if type(whole) is dict:
-            parts = [*whole, *whole.values()]
+    def container(outer: Any) -> int:
+        size, parts = 2, outer if type(outer) is list else [*map(str, outer), *outer.values()]
         if len(known) % 256 == 0:
             meter.tick()
         for part in parts if len(parts) < 256 else meter.paced(parts):
             cls = type(part)
             if cls is str or cls is bytes:
                 size += len(part) + 3
-            elif cls is list or cls is dict:
+            elif cls is list or cls is dict or cls not in KINDS:
                 size += known.get(id(part)) or container(part)
             else:
                 size += _SCALAR_BYTES
-        known[id(whole)] = size
+        known[id(outer)] = size
+        alive.append(outer)
         return size
 
     return container([value])

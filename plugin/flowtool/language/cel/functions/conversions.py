@@ -8,7 +8,6 @@ from flowtool.language.cel.errors import Failure
 from flowtool.language.cel.functions.table import Number, function
 from flowtool.language.cel.kinds import INT_MAX, INT_MIN, SECOND, Timestamp, kind
 from flowtool.language.cel.output import text_of
-from flowtool.values import clip
 
 _BOOLS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True) | dict.fromkeys(
     ("0", "f", "F", "false", "False", "FALSE"), False
@@ -18,7 +17,7 @@ _BOOLS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True) | dict.fro
 def unreadable(text: str, wanted: str) -> Failure:
     # Long text is not cut short: a part of a secret could no longer be masked.
     shown = repr(text) if len(text) <= 40 else f"A string of {len(text):,} characters"
-    return Failure(f"{clip(shown, 250)} is not {wanted}")
+    return Failure(f"{shown} is not {wanted}")
 
 
 @function("int", "An int from digits, a double (cut towards zero) or a timestamp (Unix seconds).")

@@ -2,9 +2,9 @@
 
 import base64
 import csv
-import io
 import math
 import re
+from types import SimpleNamespace
 from typing import Any
 
 import msgspec
@@ -48,11 +48,10 @@ def to_csv(meter: Meter, rows: List, columns: List | None = None) -> str:
 
     lines: list[str] = []
     size = meter.built
+    # A writer quotes only the line breaks that its terminator holds, so it keeps its default, CR LF.
+    writer = csv.writer(SimpleNamespace(write=lambda line: lines.append(line[:-2] + "\n")))
     for row in [columns, *rows] if columns else rows:
-        # A writer quotes only the line breaks that its terminator holds, so it is given both.
-        line = io.StringIO()
-        csv.writer(line).writerow(map(_cell, map(row.get, columns) if type(row) is dict else row))
-        lines.append(line.getvalue()[:-2] + "\n")
+        writer.writerow(map(_cell, map(row.get, columns) if type(row) is dict else row))
         size += len(lines[-1])
         meter.allow(size)
     return "".join(lines)

@@ -13,6 +13,7 @@ from flowtool.language.cel.operators import int64
 
 _MOST_DIGITS = 330  # beyond any double
 _BITS = 64
+_SPAN = 1 << _BITS
 
 
 @function("round", "To the nearest, with halves away from zero, at so many digits after the point.")
@@ -80,8 +81,8 @@ _test("math.isFinite", math.isfinite, "Whether a number is neither infinite nor 
 def _bitwise(name: str, combine: Callable[[int, int], int], description: str) -> None:
     @function(name, description)
     def bitwise(x: int, y: int) -> int:
-        bits = combine(int64(x), int64(y)) % 2**_BITS
-        return bits - 2**_BITS if bits >> (_BITS - 1) else bits
+        bits = combine(int64(x), int64(y)) % _SPAN
+        return bits - _SPAN if bits >> (_BITS - 1) else bits
 
 
 def _places(count: int) -> int:
@@ -96,7 +97,7 @@ _bitwise("math.bitXor", operator.xor, "The bits set in just one.")
 _bitwise("math.bitShiftLeft", lambda x, y: x << _places(y), "The 64 bits of x, y places to the left.")
 _bitwise(
     "math.bitShiftRight",
-    lambda x, y: x % 2**_BITS >> _places(y),
+    lambda x, y: x % _SPAN >> _places(y),
     "The 64 bits of x, y places to the right, filled with zeros.",
 )
 

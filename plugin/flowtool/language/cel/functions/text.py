@@ -24,11 +24,6 @@ def _position(within: str | List, position: int) -> int:
     return position
 
 
-def _count(count: int, within: str) -> int:
-    """A count that Python's methods take, with -1 for no limit."""
-    return min(count, len(within) + 1) if count >= 0 else -1
-
-
 @function("startsWith", "Whether text begins with a prefix.")
 def starts_with(text: str, prefix: str) -> bool:
     return text.startswith(prefix)
