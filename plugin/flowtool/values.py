@@ -9,6 +9,8 @@ import msgspec.json
 Json: TypeAlias = Any
 Location: TypeAlias = tuple[str | int, ...]
 
+REPLY_BYTES = 10_000
+
 encode = msgspec.json.encode
 decode = msgspec.json.decode
 
@@ -18,8 +20,21 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
+def readable(value: Json) -> str:
+    """Text as it is, and anything else as indented JSON."""
+    return value if isinstance(value, str) else msgspec.json.format(encode(value), indent=2).decode()
+
+
 def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def cut(text: str, size: int) -> str:
+    """Clip text so that it takes at most `size` bytes in a reply, escapes and all."""
+    text = clip(text, size)
+    while (over := len(encode(text)) - 2 - size) > 0:
+        text = clip(text, len(text) - max(1, over // 6))
+    return text
 
 
 def listing(names: Iterable[object], most: int = 20) -> str:

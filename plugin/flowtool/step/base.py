@@ -43,7 +43,7 @@ class Step(Keys):
     """A step type. Its fields are its keys, and hold their values with expressions filled in."""
 
     pure: ClassVar[bool] = False
-    """Its output follows from its keys alone, and it touches nothing."""
+    """Its output follows from its keys alone, and it touches and awaits nothing."""
 
     waits: ClassVar[bool] = False
     """It only waits: it holds no process, and the step's `timeout` is the wait's."""
@@ -57,6 +57,9 @@ class Step(Keys):
     url_keys: ClassVar[Collection[str]] = ()
     """Keys in which a value is percent-encoded, unless it starts the text or is `urlPath(x)`."""
 
+    schema_keys: ClassVar[Collection[str]] = ()
+    """Keys that hold a JSON Schema, or just the name of a type."""
+
     late_keys: ClassVar[Mapping[Location, tuple[str, ...]]] = {}
     """Where each `Expression` key is, and the variables that the step gives it."""
 
@@ -69,6 +72,11 @@ class Step(Keys):
     async def is_idempotent(cls, keys: Mapping[str, Json], tools: ToolServers) -> bool:
         """The default for `idempotent`. Before a `for_each`, `keys` still hold their `${{ }}`."""
         return cls.pure or cls.waits
+
+    @classmethod
+    def signal(cls, written: Mapping[str, Json]) -> tuple[str, Json] | None:
+        """The name and schema of the signal that the step will wait for, so that one can be sent early."""
+        return None
 
     @abstractmethod
     async def run(self, context: Context) -> None:

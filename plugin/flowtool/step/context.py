@@ -1,6 +1,6 @@
 """What a running step is given."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -79,7 +79,10 @@ class Context(Protocol):
         """The real path, links resolved. Raises unless a file step may read, or write, there."""
 
     def progress(self, text: str) -> None:
-        """Show text to whoever follows the run, beside what is written to `output`."""
+        """Show a line to whoever follows the run."""
+
+    def echo(self, chunk: bytes, stream: str) -> None:
+        """Show the latest of a stream, such as a program's output, to whoever follows the run."""
 
     def mask(self, secret: str) -> None:
         """Hide a value, such as a token that a secret obtained, wherever secrets are hidden."""

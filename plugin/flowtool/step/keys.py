@@ -17,7 +17,7 @@ _LONGEST = 100 * 365 * 86400
 class Keys(BaseModel):
     """A map with known keys. A key's docstring is its description in the reference."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def has_expression(value: Json) -> bool:

@@ -1,0 +1,114 @@
+"""The project's `flowtool.yaml` and the user's `config.yaml`."""
+
+import re
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from pydantic import BeforeValidator, Field, create_model
+
+from flowtool.language.limits import Limits
+from flowtool.language.schemas import respell
+from flowtool.language.servers import ServerEntry
+from flowtool.language.source import Reading, read_text
+from flowtool.language.validation import check_keys, keys_at
+from flowtool.step import Duration, Keys, Text
+from flowtool.values import Json
+
+_UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+
+
+def _bytes(size: Json) -> Json:
+    parts = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]*)", size.lower()) if isinstance(size, str) else None
+    return int(float(parts[1]) * _UNITS[parts[2]]) if parts and parts[2] in _UNITS else size
+
+
+def _limit_type(name: str) -> Json:
+    if name.endswith("_seconds"):
+        return Duration
+    return Annotated[int, BeforeValidator(_bytes), Field(gt=0)]
+
+
+LimitKeys: Json = create_model(
+    "LimitKeys",
+    __base__=Keys,
+    **{each.name: (_limit_type(each.name), each.default) for each in fields(Limits)},
+)  # type: ignore[call-overload]
+
+
+class Policy(Keys):
+    roots: list[Text] = Field(default_factory=list)
+    """Folders outside the project that file steps may use."""
+    unattended_answers: bool = False
+    """Lets the CLI answer a person's wait without a terminal."""
+
+
+class ProjectFile(Keys):
+    mcp_servers: dict[str, ServerEntry] = Field(default_factory=dict)
+    workflow_dirs: list[Text] = Field(default_factory=list)
+
+
+class UserFile(ProjectFile):
+    policy: Policy = Field(default_factory=Policy.model_construct)
+    limits: LimitKeys | None = None
+
+
+F = TypeVar("F", bound=ProjectFile)
+
+
+@dataclass(frozen=True)
+class Config:
+    workflow_dirs: list[Path]
+    servers: dict[str, ServerEntry] = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+    roots: list[Path] = field(default_factory=list)
+    unattended_answers: bool = False
+    is_stand_in: bool = False
+    """Only the defaults, as the files have not been read or can't be."""
+
+
+def read_config(project_file: Path, user_file: Path) -> Config:
+    """Both files as one. Each may be absent."""
+    project = _read(ProjectFile, project_file, project_file.name)
+    user = _read(UserFile, user_file, str(user_file))
+    return Config(
+        workflow_dirs=[
+            *_folders(project_file, ["workflows", *project.workflow_dirs]),
+            *_folders(user_file, ["workflows", *user.workflow_dirs]),
+        ],
+        servers=project.mcp_servers | user.mcp_servers,
+        limits=Limits(**dict(user.limits or {})),
+        roots=[root.resolve() for root in _folders(user_file, user.policy.roots)],
+        unattended_answers=user.policy.unattended_answers,
+    )
+
+
+def _folders(config_file: Path, names: list[str]) -> list[Path]:
+    return [config_file.parent / Path(name).expanduser() for name in names]
+
+
+def _read(model: type[F], path: Path, shown: str) -> F:
+    if not path.exists():
+        return model.model_validate({})
+    limits = Limits()
+    reading = Reading(read_text(path, shown, limits.file_bytes), shown, limits)
+    written = reading.document.value or {}
+    if reading.spellings:
+        servers = {"additionalProperties": ServerEntry.model_json_schema()}
+        schema = {"properties": {"mcp_servers": servers, "mcpServers": servers}}
+        written = respell(written, schema, (), reading.spellings)
+    if isinstance(written, dict):
+        written = {key: value for key, value in written.items() if value is not None}
+        if "mcpServers" in written and "mcp_servers" not in written:
+            written["mcp_servers"] = written.pop("mcpServers")
+            places = reading.document.places
+            places |= {
+                ("mcp_servers", *at[1:]): place for at, place in places.items() if at[0] == "mcpServers"
+            }
+        for key in written.keys() & set(keys_at(UserFile, ())) - set(keys_at(model, ())):
+            reading.report("misplaced_key", f"`{key}` may stand only in the user's config.yaml", (key,))
+            del written[key]
+    parsed = check_keys(model, written, (), reading)
+    reading.finish()
+    assert parsed is not None
+    return parsed

@@ -1,0 +1,192 @@
+"""A workflow, compiled and ready to run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
+from typing import Generic, TypeAlias, TypeVar
+
+from flowtool.language.inputs import Inputs
+from flowtool.language.issues import Issue
+from flowtool.language.schemas import Schema
+from flowtool.language.source import Source
+from flowtool.language.syntax import Rounds, Settings, Whole
+from flowtool.language.template import Site, Template
+from flowtool.step import Keys, Step
+from flowtool.values import Json, Location, encode
+
+K = TypeVar("K", bound=Keys)
+
+
+@dataclass(frozen=True)
+class Tunable(Generic[K]):
+    """Settings that are `fixed` in the file, or else worked out from `template` when they are needed."""
+
+    model: type[K]
+    fixed: K | None
+    template: Template
+
+
+@dataclass(eq=False)
+class Block:
+    nodes: list[Node]
+
+
+@dataclass(eq=False)
+class Action:
+    kind: type[Step]
+    keys: Template
+
+
+@dataclass(eq=False)
+class Group:
+    steps: Block
+    cleanup: Block | None
+    result: Template | None
+
+
+@dataclass(eq=False)
+class Loop:
+    steps: Block
+    until: Template
+    rounds: Tunable[Rounds]
+    result: Template | None
+
+
+@dataclass(eq=False)
+class Branch:
+    conditions: list[Template]
+    cases: list[Block]
+    otherwise: Block | None
+    all: Template | None
+
+
+@dataclass(eq=False)
+class Call:
+    workflow: Workflow
+    inputs: Template
+
+
+@dataclass(eq=False)
+class Stop:
+    result: Template
+    error: Template | None
+
+
+Body: TypeAlias = Action | Group | Loop | Branch | Call | Stop
+
+
+@dataclass(eq=False, kw_only=True)
+class Node:
+    """One step of a file."""
+
+    id: str
+    type: str
+    title: str | None
+    at: Location
+    line: int
+    written: dict[str, Json]
+    body: Body | None
+    """None only in a file that has issues."""
+    needs: list[str]
+    when: Template | None
+    """Decides for the whole step."""
+    filter: Template | None
+    """A `when` that names the item."""
+    for_each: Template | None
+    item_name: str
+    pace: Tunable[Settings]
+    """`concurrency` and `rate`, settled once for all the items."""
+    settings: Tunable[Settings]
+    retry_when: Template | None
+    retry_until: Template | None
+    check: Template | None
+    check_only_warns: bool
+    output_schema: Schema | None
+    continues: bool
+    handler: Block | None
+    recovers: bool
+    sites: list[Site] = field(default_factory=list)
+    """Its own expressions, without those of the steps inside it."""
+
+    def body_blocks(self) -> list[Block]:
+        match self.body:
+            case Group(steps, cleanup):
+                return [steps, cleanup] if cleanup else [steps]
+            case Loop(steps):
+                return [steps]
+            case Branch(_, cases, otherwise):
+                return [*cases, otherwise] if otherwise else cases
+        return []
+
+    def inner_nodes(self) -> Iterator[Node]:
+        for block in self.body_blocks():
+            yield from walk(block)
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Changes with what the step does, and not with how it is scheduled or shown."""
+        ignored = ("title", "needs", "timeout", "concurrency", "rate", "idempotent", "on_error", "recover")
+        meaning = {key: value for key, value in self.written.items() if key not in ignored}
+        return sha256(encode(meaning, order="sorted")).digest()
+
+
+def walk(block: Block | None) -> Iterator[Node]:
+    """Every step in and under a block, in the order of the file."""
+    for node in block.nodes if block else ():
+        yield node
+        yield from node.inner_nodes()
+        yield from walk(node.handler)
+
+
+@dataclass(eq=False, kw_only=True)
+class Workflow:
+    source: Source
+    description: str
+    inputs: Inputs
+    body: Group
+    output_schema: Schema | None
+    env: Template
+    whole: Tunable[Whole]
+    expose: bool
+    spellings: Mapping[Location, str]
+    warnings: list[Issue] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        return {node.id: node for node in (*walk(self.body.steps), *walk(self.body.cleanup))}
+
+    @cached_property
+    def children(self) -> list[Workflow]:
+        return list({node.body.workflow: 0 for node in self.nodes.values() if isinstance(node.body, Call)})
+
+    @cached_property
+    def depth(self) -> int:
+        return max((child.depth + 1 for child in self.children), default=0)
+
+    @cached_property
+    def family(self) -> list[Workflow]:
+        """Itself first, then each workflow that it can reach."""
+        return list(dict.fromkeys([self, *(each for child in self.children for each in child.family)]))
+
+    @cached_property
+    def definition(self) -> bytes:
+        """All that is needed to build it again, whatever becomes of the files."""
+        return encode([each.source for each in self.family])
+
+    @cached_property
+    def digest(self) -> str:
+        return sha256(self.definition).hexdigest()[:32]
+
+    @cached_property
+    def secret_names(self) -> set[str]:
+        sites = [site for each in self.family for site in each.env.sites]
+        sites += [site for each in self.family for node in each.nodes.values() for site in node.sites]
+        references = (reference for site in sites for reference in site.expression.references)
+        return {reference[1] for reference in references if reference[0] == "secrets" and reference[1:]}
