@@ -1,0 +1,1 @@
+"""The interpreter: what starts next. No I/O, clock, tasks or payloads."""

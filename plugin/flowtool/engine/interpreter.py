@@ -1,0 +1,49 @@
+"""A run as a machine that takes events and starts operations."""
+
+from flowtool.engine.bodies import run_workflow
+from flowtool.engine.host import Cancel, Dispatcher, Event, Host
+from flowtool.engine.run import Halt, Run
+from flowtool.engine.scheduler import FIRM, Region, Scheduler
+from flowtool.engine.scope import CANCELLED, Frame, Outcome, Position, Scope
+from flowtool.language.model import Workflow
+
+INPUTS = ":inputs"
+"""The key under which the host keeps the run's inputs."""
+
+
+class Interpreter:
+    def __init__(
+        self, host: Dispatcher, workflow: Workflow, run_id: str, started: float, stop_after: str | None
+    ) -> None:
+        self.run = Run(run_id, Scheduler(host, started), stop_after)
+        self.scope = Scope(Frame(workflow, INPUTS, None), "", {}, {})
+        self.outcome: Outcome | None = None
+        self._region = Region()
+        self.run.scheduler.spawn(self._main())
+        self.run.scheduler.advance()
+
+    async def until_done(self, host: Host) -> Outcome:
+        while self.outcome is None:
+            self.handle(await host.next())
+        return self.outcome
+
+    def handle(self, event: Event) -> None:
+        scheduler = self.run.scheduler
+        scheduler.now = max(scheduler.now, event.at)
+        if isinstance(event, Cancel):
+            reason = Position(None, "", self.scope).failure("cancelled", "the run was cancelled")
+            scheduler.cancel(self._region, FIRM, reason)
+            scheduler.cancel_waits()
+        else:
+            scheduler.complete(event)
+        scheduler.advance()
+
+    async def _main(self) -> None:
+        try:
+            outcome = await run_workflow(self.run, self.scope, self._region)
+        except Halt as halt:
+            outcome = halt.outcome
+        if self._region.cancelled and outcome.error:
+            self.run.warnings.append(outcome.error)
+            outcome = CANCELLED
+        self.outcome = outcome

@@ -1,0 +1,104 @@
+"""What the parts of the interpreter share during one run."""
+
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from flowtool.engine.host import Completion
+from flowtool.engine.operations import Choose, Operation, Settle, Sleep
+from flowtool.engine.pacing import Slots
+from flowtool.engine.scheduler import FIRM, Region, Scheduler
+from flowtool.engine.scope import CANCELLED, Failure, Frame, Outcome, Position
+from flowtool.language.model import Node, Tunable
+from flowtool.language.template import Template
+from flowtool.step import Keys
+from flowtool.values import Json
+
+K = TypeVar("K", bound=Keys)
+
+
+@dataclass(slots=True, eq=False)
+class Receipt:
+    """One step, or one item of it, as it went."""
+
+    path: str
+    node: Node
+    is_item: bool
+    started: float
+    ended: float | None = None
+    outcome: Outcome | None = None
+    attempts: int = 0
+    items: int | None = None
+    items_ended: int = 0
+
+
+@dataclass(eq=False)
+class Call:
+    """The live state of a frame."""
+
+    region: Region
+    gates: tuple[Slots, ...]
+    """Its own limit on steps executing at once, then its callers'."""
+    stopped: Outcome | None = None
+
+
+class Halt(Exception):
+    """A helping operation did not succeed, so neither does the step that needed it."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+@dataclass(eq=False)
+class Run:
+    id: str
+    scheduler: Scheduler
+    stop_after: str | None
+    calls: dict[Frame, Call] = field(default_factory=dict)
+    receipts: list[Receipt] = field(default_factory=list)
+    ended: list[Receipt] = field(default_factory=list)
+    """The same receipts, in the order of their ends."""
+    warnings: list[Failure] = field(default_factory=list)
+    stopped_after: bool = False
+
+    async def do(self, part: str, operation: Operation, region: Region) -> Completion:
+        """Perform a helping operation of a step, such as its `when`. Raises `Halt` unless it succeeds."""
+        completion = await self.scheduler.perform(f"{operation.position.path}:{part}", operation, region)
+        if completion.status != "succeeded":
+            raise Halt(outcome_of(completion))
+        return completion
+
+    async def holds(self, part: str, condition: Template, position: Position, region: Region) -> bool:
+        return bool((await self.do(part, Choose(position, [condition]), region)).control)
+
+    async def settle(self, part: str, settings: Tunable[K], position: Position, region: Region) -> K:
+        if settings.fixed is not None:
+            return settings.fixed
+        values: Json = (await self.do(part, Settle(position, settings), region)).control
+        return settings.model.model_validate(values)
+
+    async def sleep(self, part: str, until: float, position: Position, region: Region) -> None:
+        if until > self.scheduler.now:
+            await self.do(part, Sleep(position, until), region)
+
+    def stop(self, frame: Frame, outcome: Outcome) -> None:
+        """End a workflow early. The first to stop it gives its outcome."""
+        call = self.calls[frame]
+        call.stopped = call.stopped or outcome
+        self.scheduler.cancel(call.region, FIRM, outcome.error)
+
+    def open_receipt(self, node: Node, path: str, *, is_item: bool = False) -> Receipt:
+        self.receipts.append(receipt := Receipt(path, node, is_item, self.scheduler.now))
+        return receipt
+
+    def close_receipt(self, receipt: Receipt, outcome: Outcome) -> None:
+        receipt.ended, receipt.outcome = self.scheduler.now, outcome
+        self.ended.append(receipt)
+
+
+def outcome_of(completion: Completion) -> Outcome:
+    match completion.status:
+        case "succeeded" | "failed":
+            return Outcome(completion.status, completion.key, completion.error)
+        case "skipped":
+            return Outcome("skipped")
+    return CANCELLED
