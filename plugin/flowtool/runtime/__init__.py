@@ -1,0 +1,1 @@
+"""Carries out the interpreter's operations: expressions, steps, outputs, secrets."""

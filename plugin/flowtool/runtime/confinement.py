@@ -1,0 +1,59 @@
+"""Where file steps may read and write."""
+
+import os
+from pathlib import Path
+
+from flowtool.errors import FlowError
+from flowtool.language.config import Config
+from flowtool.runtime.places import Places
+
+# Whoever writes one of these decides what a program, or an assistant, runs next.
+_GUARDED_NAMES = {
+    *(
+        ".git",
+        ".mcp.json",
+        ".claude",
+        ".claude.json",
+        ".claude-plugin",
+        ".codex",
+        ".cursor",
+        ".gemini",
+        ".vscode",
+    ),
+    *("claude_desktop_config.json", "flowtool.yaml"),
+}
+
+
+def resolve(path: str, write: bool, places: Places, config: Config, run_folder: Path | None) -> Path:
+    if "\0" in path:
+        raise FlowError("path_denied", "a path can't hold a NUL character")
+    written = places.project / os.path.expanduser(path)
+    real = Path(os.path.realpath(written))
+    if run_folder and real.is_relative_to(run_folder / "scratch"):
+        return real
+    if run_folder and real.is_relative_to(run_folder / "outputs") and not write:
+        return real
+    shown = path if real == written else f"{path} (which is {real})"
+    if _within(real, places.states) or real == places.secrets_file.resolve():
+        raise FlowError("path_denied", f"{shown} is among flowtool's own state and secrets")
+    if not any(real.is_relative_to(root) for root in (places.project, *config.roots)):
+        raise FlowError(
+            "path_denied", f"{shown} is outside the project. To allow its folder, add it to policy.roots"
+        )
+    if write and _is_guarded(real, written, places, config):
+        raise FlowError(
+            "path_denied", f"{shown} is in a workflow folder, a config or .git, which no step writes"
+        )
+    return real
+
+
+def _is_guarded(real: Path, written: Path, places: Places, config: Config) -> bool:
+    names = {part.lower() for each in (real, written) for part in Path(places.show(each)).parts}
+    linked = [places.project / name for name in _GUARDED_NAMES]
+    guarded = (*config.workflow_dirs, places.user_config, *linked)
+    return bool(names & _GUARDED_NAMES) or any(_within(real, each.resolve()) for each in guarded)
+
+
+def _within(path: Path, folder: Path) -> bool:
+    """Blind to letter case, as some file systems are."""
+    return Path(str(path).lower()).is_relative_to(str(folder).lower())

@@ -1,0 +1,142 @@
+"""The context that a step runs in."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import AbstractAsyncContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from flowtool.engine.operations import Execute
+from flowtool.language.schemas import Schema, respell
+from flowtool.runtime import confinement
+from flowtool.runtime.environment import Environment
+from flowtool.runtime.live import LiveWriter
+from flowtool.runtime.processes import STEP_MARK, end_marked, step_mark
+from flowtool.runtime.records import Asked, Record
+from flowtool.runtime.view import RunFacts
+from flowtool.runtime.writer import OutputWriter
+from flowtool.step import Question, StepError, ToolServers
+from flowtool.values import Json, clip, decode, encode
+
+T = TypeVar("T")
+
+INTERRUPTED = "interrupted"
+_MESSAGE_LENGTH = 20_000
+
+
+class Suspended(BaseException):
+    """Unwinds a step that has to wait. It is not an `Exception`, so that no step swallows it."""
+
+    def __init__(self, asked: Asked | None = None, until: float | None = None) -> None:
+        self.asked = asked
+        self.until = until
+
+
+class StepContext:
+    hold: Callable[[Asked], Awaitable[Record]]
+    """Set by whoever runs a step that may wait in memory: opens the wait, and gives its record."""
+
+    def __init__(self, environment: Environment, facts: RunFacts, key: str, turn: Execute) -> None:
+        self.output = OutputWriter(facts.outputs)
+        self.env: dict[str, str] = {}
+        self.answered: tuple[Asked, Record] | None = None
+        """The question whose answer the step was given."""
+        self._environment = environment
+        self._facts = facts
+        self._key = key
+        self._turn = turn
+
+    @property
+    def run_id(self) -> str:
+        return self._facts.run_id
+
+    @property
+    def project_dir(self) -> Path:
+        return self._facts.project_dir
+
+    @property
+    def tools(self) -> ToolServers:
+        return self._environment.tools
+
+    @cached_property
+    def notes(self) -> dict[str, Json]:
+        notes = self._last_question and self._last_question[0].notes
+        return decode(self._facts.outputs.artifacts.read(notes)) if notes else {}
+
+    def environment(self) -> dict[str, str]:
+        return {**self._environment.environ, **self.env, STEP_MARK: step_mark(self.run_id, self._key)}
+
+    async def end_processes(self) -> None:
+        await asyncio.to_thread(end_marked, STEP_MARK, {step_mark(self.run_id, self._key)})
+
+    def resolve(self, path: str, *, write: bool = False) -> Path:
+        places, config = self._environment.places, self._environment.config
+        return confinement.resolve(path, write, places, config, self._facts.outputs.artifacts.folder)
+
+    def progress(self, text: str) -> None:
+        self.echo(text.encode(errors="replace") + b"\n", "progress")
+
+    def echo(self, chunk: bytes, stream: str) -> None:
+        self._live.add(chunk, stream)
+
+    def mask(self, secret: str) -> None:
+        self._facts.outputs.artifacts.hide(secret)
+
+    def as_typed(self, key: str, value: Json, schema: Json) -> Json:
+        spellings = self._turn.position.scope.frame.workflow.spellings
+        return respell(value, schema, (*self._turn.node.at, key), spellings)
+
+    async def shared(self, key: Hashable, open: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+        return await self._environment.shared(key, open)
+
+    async def ask(self, question: Question, *, hold: bool = False) -> Json:
+        asked = self._asked(question, hold)
+        at_hand = None if self.answered else self._last_question
+        if at_hand and hold and (at_hand[0].message, at_hand[0].schema) != (asked.message, asked.schema):
+            at_hand = None  # the call was made anew, and asks something else
+        if at_hand is None and not hold:
+            raise Suspended(asked)
+        record = at_hand[1] if at_hand else await self.hold(asked)
+        self.answered = asked, record
+        if record.error:
+            raise StepError(record.error.code, record.error.message)
+        answer = self._facts.outputs.value(record.key, masked=False, quick=False)
+        if question.name and Schema(asked.schema).misfits(answer, ""):
+            raise Suspended(asked)  # a signal sent before its schema was known; wait for the next
+        return answer
+
+    async def sleep_until(self, moment: float) -> None:
+        raise Suspended(until=moment)
+
+    def close(self) -> None:
+        if "_live" in vars(self):
+            self._live.close()
+
+    def _asked(self, question: Question, held: bool) -> Asked:
+        artifacts = self._facts.outputs.artifacts
+        masker = artifacts.masker
+        if defect := Schema(question.schema).defect():
+            raise StepError("bad_schema", f"the answer's schema is not valid: {defect[1]}")
+        return Asked(
+            question.kind,
+            clip(masker.text(question.message), _MESSAGE_LENGTH),
+            masker.value(question.schema),
+            question.person,
+            question.name,
+            None if question.details is None else artifacts.put(encode(question.details)),
+            artifacts.put(encode(self.notes)) if self.notes else None,
+            held,
+        )
+
+    @cached_property
+    def _last_question(self) -> tuple[Asked, Record] | None:
+        records = self._facts.outputs.records
+        for turn, wait in reversed(self._turn.answers):
+            if (asked := records[turn].asked) and asked.kind != INTERRUPTED:
+                return asked, records[wait]
+        return None
+
+    @cached_property
+    def _live(self) -> LiveWriter:
+        return LiveWriter(self._facts.outputs.artifacts, self._turn.position.path)

@@ -1,0 +1,221 @@
+"""Carries out a step that acts on the world, or waits for it."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Protocol, TypeVar
+
+from flowtool.engine.operations import Execute
+from flowtool.engine.scope import Position
+from flowtool.errors import FlowError
+from flowtool.language.model import Action, Call, Node
+from flowtool.language.syntax import Environment as EnvKeys
+from flowtool.language.validation import fill_keys
+from flowtool.runtime.context import INTERRUPTED, StepContext, Suspended
+from flowtool.runtime.effort import work
+from flowtool.runtime.environment import Environment
+from flowtool.runtime.executor import Executor
+from flowtool.runtime.inspection import holds
+from flowtool.runtime.records import Asked, Begun, Record
+from flowtool.runtime.view import View
+from flowtool.step import Step, StepError
+from flowtool.values import Json
+
+T = TypeVar("T")
+
+DEFAULT_TIMEOUT = 600.0
+
+_WHAT_NEXT = {
+    "type": "object",
+    "properties": {
+        "action": {
+            "type": "string",
+            "enum": ["retry", "accept", "fail"],
+            "description": "retry: run it again. accept: it did its work, go on. fail: give it up",
+        },
+        "output": {"description": "With accept: the output for later steps"},
+        "comment": {"type": "string"},
+    },
+    "required": ["action"],
+    "additionalProperties": False,
+}
+
+
+class Keeper(Protocol):
+    """What a step needs of the host that keeps its run."""
+
+    async def begin(self, begun: Begun | None) -> None:
+        """Store all that led to this step and, for one that is not safe to repeat, sync that it begins."""
+
+    async def hold(self, waiting: Record) -> tuple[str, Execute]:
+        """End this turn with a question while the step stays alive, and give the turn with the answer."""
+
+
+class Effect:
+    def __init__(self, executor: Executor, keeper: Keeper, record: Record, turn: Execute) -> None:
+        """The record says `acted` if another process began this turn and never recorded its end."""
+        self._executor = executor
+        self._keeper = keeper
+        self._turn = turn
+        self._context = StepContext(executor.environment, executor.facts, record.key, turn)
+        self._context.hold = self._hold
+        self._asking = asyncio.Lock()
+        self.record = record
+
+    async def run(self) -> Record:
+        record, context = self.record, self._context
+        try:
+            if await self._act():
+                await work(lambda quick: self._executor.conclude(record, self._turn, context.output, quick))
+        except Exception as error:
+            if record.status != "failed":
+                self._executor.failed(record, self._turn.position, error)
+        finally:
+            context.close()
+            if record.output is None:
+                context.output.discard()
+        if context.answered:
+            record.answered_by = context.answered[1].answered_by
+            record.personal = context.answered[0].person
+        return self.record
+
+    async def _act(self) -> bool:
+        """Whether there is an output to conclude."""
+        turn, record, executor = self._turn, self.record, self._executor
+        if record.acted:
+            return self._ask_what_next()
+        if turn.answers:
+            asking, answer = (executor.outputs.records[key] for key in turn.answers[-1])
+            assert asking.asked
+            record.fingerprint = asking.fingerprint
+            if asking.asked.held and asking.acted:  # the process that held the step is gone
+                return self._ask_what_next()
+            if asking.asked.kind == INTERRUPTED and self._follow(answer):
+                return True
+        keys = await work(self._prepare)
+        if keys is None:
+            record.status = "skipped"
+            return False
+        assert record.fingerprint
+        step = executor.step(turn, keys)
+        idempotent = turn.settings.idempotent
+        if idempotent is None:
+            idempotent = await self._in_time(step.is_idempotent(keys, executor.environment.tools))
+        if executor.memo and not turn.answers:
+            observer = turn.node if idempotent else None
+            if kept := executor.memo.find(record.key, record.fingerprint, observer=observer):
+                self.record = kept
+                return False
+            if not idempotent and executor.memo.was_cut_short(record.key, record.fingerprint):
+                return self._ask_what_next()
+        if not step.waits:
+            await self._keeper.begin(None if idempotent else Begun(record.key, record.fingerprint))
+            record.acted, record.undoes_since = not idempotent, turn.position.scope.undoes_since
+        return await self._run(step)
+
+    def _prepare(self, quick: bool) -> Json:
+        """The step's keys, filled in; None if it is skipped."""
+        turn, executor = self._turn, self._executor
+        view = View(executor.facts, turn.position.scope, quick)
+        if turn.when and not holds(turn.when, view):
+            return None
+        envs = []
+        frame = turn.position.scope.frame
+        if frame.workflow.env.written["env"]:
+            envs = [frame.workflow.env]
+            self._context.env = fill_keys(EnvKeys, view.fill(frame.workflow.env.render)).env
+        self.record.fingerprint = executor.fingerprints.of(turn.node.digest, [turn.action.keys, *envs], view)
+        if turn.action.kind.waits:  # its keys are for someone to read
+            view = View(executor.facts, turn.position.scope, quick, masked=True)
+        return view.fill(turn.action.keys.render)
+
+    async def _run(self, step: Step) -> bool:
+        record = self.record
+        try:
+            await (step.run(self._context) if step.waits else self._in_time(step.run(self._context)))
+        except Suspended as suspended:
+            record.status, record.acted = "waiting" if suspended.asked else "sleeping", False
+            record.asked, record.control = suspended.asked, suspended.until
+            return suspended.asked is None
+        except Exception as error:
+            record.status, record.error = "failed", self._executor.failure(self._turn.position, error)
+            record.error.may_have_acted = record.error.code == "timeout" and record.acted
+            record.control = error.retry_after if isinstance(error, StepError) else None
+        return True
+
+    async def _in_time(self, doing: Awaitable[T]) -> T:
+        seconds = self._turn.settings.timeout or DEFAULT_TIMEOUT
+        try:
+            async with asyncio.timeout(seconds) as self._timeout:
+                return await doing
+        except TimeoutError:
+            if not self._timeout.expired():
+                raise
+            raise FlowError("timeout", f"not done within its timeout of {seconds:g} s") from None
+
+    def _ask_what_next(self) -> bool:
+        position = self._turn.position
+        self.record.status, self.record.acted = "waiting", True
+        self.record.asked = Asked(INTERRUPTED, _interruption(position), _WHAT_NEXT, person=True)
+        return False
+
+    def _follow(self, answer: Record) -> bool:
+        """Do as the person decided about an interruption. False if the step is to run again."""
+        decision = self._executor.outputs.value(answer.key, masked=False, quick=False)
+        self.record.answered_by = answer.answered_by
+        if decision["action"] == "fail":
+            comment = f": {decision['comment']}" if decision.get("comment") else ""
+            raise FlowError("abandoned", f"it was interrupted, and a person gave it up{comment}")
+        if decision["action"] == "accept":
+            self.record.acted, self.record.undoes_since = True, self._turn.position.scope.undoes_since
+            output = decision.get("output", "")
+            if isinstance(output, str):
+                self._context.output.write(output.encode())
+            else:
+                self._context.output.set_data(output)
+        return bool(decision["action"] == "accept")
+
+    async def _hold(self, asked: Asked) -> Record:
+        """The step's timeout stands still while it waits."""
+        async with self._asking:
+            loop, record = asyncio.get_running_loop(), self.record
+            left = (self._timeout.when() or loop.time()) - loop.time()
+            self._timeout.reschedule(None)
+            waiting = Record(
+                record.key, 0, "waiting", asked=asked, fingerprint=record.fingerprint, acted=record.acted
+            )
+            record.key, turn = await self._keeper.hold(waiting)
+            self._timeout.reschedule(loop.time() + left)
+            return self._executor.outputs.records[turn.answers[-1][1]]
+
+
+def _interruption(position: Position) -> str:
+    assert position.node
+    source = position.scope.frame.workflow.source
+    title = f" ({position.node.title})" if position.node.title else ""
+    return (
+        f"The {position.node.type} step `{position.path}`{title}, at {source.file}:{position.node.line}, was"
+        " stopped while it ran, and is not safe to repeat. Find out whether it did its work, then choose."
+    )
+
+
+async def is_idempotent(node: Node, environment: Environment) -> bool:
+    """As far as can be told before the step's expressions are filled in."""
+    declared = node.written.get("idempotent")
+    if declared is not None:
+        return declared is True
+    if isinstance(node.body, Action):
+        try:
+            async with asyncio.timeout(60):
+                return await node.body.kind.is_idempotent(node.written, environment.tools)
+        except (FlowError, TimeoutError):  # the step itself will say what is wrong
+            return False
+    blocks = node.body_blocks()
+    if isinstance(node.body, Call):
+        blocks = [
+            block for block in (node.body.workflow.body.steps, node.body.workflow.body.cleanup) if block
+        ]
+    for inner in (each for block in blocks for each in block.nodes):
+        for each in (inner, *(inner.handler.nodes if inner.handler else ())):
+            if not await is_idempotent(each, environment):
+                return False
+    return True

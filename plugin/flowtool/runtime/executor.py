@@ -1,0 +1,242 @@
+"""Carries out the operations that touch nothing: expressions, lists and pure steps."""
+
+import logging
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from msgspec.structs import replace
+
+from flowtool.engine import operations as ops
+from flowtool.engine.scope import Failure, Position
+from flowtool.errors import FlowError
+from flowtool.language.template import Template
+from flowtool.language.validation import fill_keys
+from flowtool.runtime.context import StepContext
+from flowtool.runtime.effort import QUICK_BYTES, TooHeavy, work
+from flowtool.runtime.environment import Environment
+from flowtool.runtime.fingerprint import Fingerprints
+from flowtool.runtime.inspection import holds, inspect
+from flowtool.runtime.memo import Memo
+from flowtool.runtime.records import Output, Record
+from flowtool.runtime.view import RunFacts, View
+from flowtool.runtime.writer import OutputWriter, put_value
+from flowtool.step import Step
+from flowtool.values import Json, as_text, clip, encode
+
+log = logging.getLogger("flowtool")
+
+_MESSAGE_LENGTH = 2500
+
+
+class Executor:
+    """One for each run. A method that is given a record fills it in, or raises."""
+
+    def __init__(self, environment: Environment, facts: RunFacts, memo: Memo) -> None:
+        self.environment = environment
+        self.facts = facts
+        self.outputs = facts.outputs
+        self.memo = memo
+        self.fingerprints = Fingerprints()
+
+    def compute(self, key: str, operation: ops.Operation, quick: bool) -> Record:
+        record = Record(key, 0, "succeeded")
+        view = View(self.facts, operation.position.scope, quick)
+        try:
+            return _METHODS[type(operation)](self, record, operation, view) or record
+        except TooHeavy:
+            raise
+        except Exception as error:
+            return self.failed(record, operation.position, error)
+
+    def failed(self, record: Record, position: Position, error: Exception) -> Record:
+        record.status, record.error = "failed", self.failure(position, error)
+        return record
+
+    def failure(self, position: Position, error: Exception) -> Failure:
+        if not isinstance(error, FlowError):
+            log.debug("unexpected error in %s", position.path, exc_info=error)
+            error = FlowError("internal_error", f"{type(error).__name__}: {error}")
+        message = clip(self.outputs.artifacts.masker.text(error.message), _MESSAGE_LENGTH)
+        return position.failure(error.code, message, error.line)
+
+    def step(self, turn: ops.Execute, keys: Json) -> Step:
+        def bind(template: Json) -> Callable[..., Coroutine[Any, Any, Json]]:
+            if not isinstance(template, Template):
+                raise ValueError("is an expression, so it must be written in the file")
+
+            def evaluate(variables: dict[str, Json], quick: bool) -> Json:
+                view = View(self.facts, turn.position.scope, quick)
+                view.update(variables)
+                return view.fill(template.render)
+
+            return lambda **variables: work(lambda quick: evaluate(variables, quick))
+
+        return fill_keys(turn.action.kind, keys, bind)
+
+    def conclude(self, record: Record, turn: ops.Execute, writer: OutputWriter, quick: bool) -> None:
+        """Store the step's output and, unless it has failed already, test it."""
+        node, parse = turn.node, turn.settings.parse
+        record.output = record.output or writer.close(record.key, parse, quick)
+        if record.status == "succeeded" and (parse or node.output_schema or node.retry_until or node.check):
+            self._test(record, turn.position, bool(parse), node.output_schema, quick)
+
+    def _test(self, record: Record, position: Position, parses: bool, schema: Json, quick: bool) -> None:
+        assert record.output
+        self.outputs.records[record.key] = record  # the tests read it as `steps.ID`
+        view = View(self.facts, position.scope, quick)
+        if warning := inspect(record.key, record.output, position, parses, schema, view):
+            record.error = self.failure(position, warning)
+
+    def _kept(
+        self, record: Record, definition: bytes, templates: list[Template], view: View
+    ) -> Record | None:
+        """Pure work is simply done again, unless it could come out differently."""
+        if not any(template.varies for template in templates):
+            return None
+        record.fingerprint = self.fingerprints.of(definition, templates, view)
+        return self.memo.find(record.key, record.fingerprint)
+
+    def _execute(self, record: Record, turn: ops.Execute, view: View) -> Record | None:
+        if turn.when and not holds(turn.when, view):
+            record.status = "skipped"
+            return None
+        keys = turn.action.keys
+        if keys.varies and (kept := self._kept(record, turn.node.digest, [keys], view)):
+            return kept
+        context = StepContext(self.environment, self.facts, record.key, turn)
+        running = self.step(turn, view.fill(keys.render)).run(context)
+        try:
+            running.send(None)
+        except StopIteration:
+            self.conclude(record, turn, context.output, view.quick)
+            return None
+        running.close()
+        raise FlowError("broken_plugin", f"the step type `{turn.node.type}` says that it is pure, but waits")
+
+    def _inspect(self, record: Record, operation: ops.Inspect, view: View) -> None:
+        source = self.outputs.of(operation.output) or Output(put_value(self.outputs, record.key, None, True))
+        if operation.parse:
+            writer = OutputWriter(self.outputs)
+            writer.set_data(
+                self.outputs.text(operation.output or record.key, source, False, view.quick) or ""
+            )
+            record.output = replace(
+                writer.close(record.key, operation.parse, view.quick), fields=source.fields
+            )
+        else:
+            record.output = replace(source)
+        self._test(record, operation.position, bool(operation.parse), operation.schema, view.quick)
+
+    def _choose(self, record: Record, operation: ops.Choose, view: View) -> Record | None:
+        if kept := self._kept(record, b"", operation.conditions, view):
+            return kept
+        wants_all = operation.all is not None and holds(operation.all, view)
+        record.control = []
+        for number, condition in enumerate(operation.conditions):
+            if holds(condition, view):
+                record.control.append(number)
+                if not wants_all:
+                    break
+        return None
+
+    def _settle(self, record: Record, operation: ops.Settle, view: View) -> None:
+        values = view.fill(operation.settings.template.render)
+        fill_keys(operation.settings.model, values)
+        record.control = values
+
+    def _expand(self, record: Record, operation: ops.Expand, view: View) -> Record | None:
+        if operation.items.varies and not operation.filter:
+            if kept := self._kept(record, b"", [operation.items], view):
+                return kept
+        items = view.fill(operation.items.render)
+        if not isinstance(items, list):
+            hint = ". For a map, use its `keys()` or `values()`" if isinstance(items, dict) else ""
+            shown = clip(encode(items).decode(), 80)
+            raise FlowError("not_a_list", f"`for_each` needs a list, but got {shown}{hint}")
+        if len(items) > (most := self.outputs.limits.items):
+            raise FlowError(
+                "too_large", f"`for_each` got {len(items):,} items; {most:,} is the most (limits.items)"
+            )
+        record.control = len(items)
+        if operation.filter:
+            if view.quick and len(items) > 1000:
+                raise TooHeavy
+            record.control = []
+            for index, item in enumerate(items):
+                view.update({operation.item_name: item, "index": index})
+                if holds(operation.filter, view):
+                    record.control.append(index)
+        record.output = Output(put_value(self.outputs, record.key, items, view.quick))
+        return None
+
+    def _evaluate(self, record: Record, operation: ops.Evaluate, view: View) -> Record | None:
+        view.masked = operation.leaves_run
+        if not operation.leaves_run and (kept := self._kept(record, b"", [operation.template], view)):
+            return kept
+        value = view.fill(operation.template.render)
+        if operation.as_inputs is not None:
+            if not isinstance(value, dict):
+                raise FlowError("bad_value", f"`inputs` must be a map, not {clip(as_text(value), 80)}")
+            value = operation.as_inputs.bind(value)
+        record.output = Output(put_value(self.outputs, record.key, value, view.quick))
+        return None
+
+    def _raise(self, record: Record, operation: ops.Raise, view: View) -> None:
+        view.masked = True
+        raise FlowError("stopped", as_text(view.fill(operation.message.render)))
+
+    def _collect(self, record: Record, operation: ops.Collect, view: View) -> None:
+        writer = OutputWriter(self.outputs)
+        self._write_list(writer, operation.outputs, view.quick)
+        if operation.failures is not None:
+            writer.fields["failures"] = [
+                {"index": index, "error": {"code": error.code, "message": error.message}}
+                for index, error in operation.failures
+            ]
+        output = writer.close(record.key, None, quick=False)
+        record.output = Output(data=output.body, fields=output.fields)
+
+    def _collect_rounds(self, record: Record, operation: ops.CollectRounds, view: View) -> None:
+        writer = OutputWriter(self.outputs)
+        self._write_list(writer, operation.outputs, view.quick, b'{"rounds":', b"}")
+        last = self.outputs.of(operation.outputs[-1]) or Output(
+            put_value(self.outputs, record.key, None, True)
+        )
+        record.output = replace(last, fields=writer.close(record.key, None, quick=False).body)
+
+    def _write_list(
+        self,
+        writer: OutputWriter,
+        keys: list[str | None],
+        quick: bool,
+        before: bytes = b"",
+        after: bytes = b"",
+    ) -> None:
+        """One output at a time, and those that are JSON already as they are."""
+        outputs = list(map(self.outputs.of, keys))
+        if quick and sum(each.size + 16 for each in outputs if each) > QUICK_BYTES:
+            raise TooHeavy
+        pending, size = [before, b"["], 0
+        for number, (key, output) in enumerate(zip(keys, outputs, strict=True)):
+            if output and output.data:
+                part = self.outputs.artifacts.read(output.data)
+            else:
+                part = encode(self.outputs.value(key, masked=False, quick=False))
+            pending += (b",", part) if number else (part,)
+            if (size := size + len(part)) > QUICK_BYTES:
+                writer.write(b"".join(pending))
+                pending, size = [], 0
+        writer.write(b"".join([*pending, b"]", after]))
+
+
+_METHODS: dict[type[ops.Operation], Callable[[Executor, Record, Any, View], Record | None]] = {
+    ops.Execute: Executor._execute,
+    ops.Inspect: Executor._inspect,
+    ops.Choose: Executor._choose,
+    ops.Settle: Executor._settle,
+    ops.Expand: Executor._expand,
+    ops.Evaluate: Executor._evaluate,
+    ops.Raise: Executor._raise,
+    ops.Collect: Executor._collect,
+    ops.CollectRounds: Executor._collect_rounds,
+}

@@ -1,0 +1,317 @@
+"""The local host: carries one run on, in the process that owns it, and journals what happens."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any
+
+from flowtool.engine.operations import Execute, Operation, Sleep, TestIdempotent, Wait
+from flowtool.engine.scope import Outcome, Position
+from flowtool.errors import FlowError
+from flowtool.runtime.effects import Effect, is_idempotent
+from flowtool.runtime.effort import QUICK_SECONDS, TooHeavy, work
+from flowtool.runtime.executor import Executor
+from flowtool.runtime.local.idling import Idling
+from flowtool.runtime.local.replay import Replay
+from flowtool.runtime.local.retention import folder_bytes
+from flowtool.runtime.memo import Memo
+from flowtool.runtime.processes import STEP_MARK, end_marked, step_mark
+from flowtool.runtime.records import Begun, Cancelled, Entry, Output, Record
+from flowtool.runtime.summary import error_json, result_json, warnings_json
+from flowtool.values import Json, encode
+
+_STAY_SECONDS = 1.0
+"""A run whose next timer is further off than this is let go."""
+
+
+class _LetGo(Exception):
+    """Nothing is running, and nothing will soon."""
+
+
+class LocalHost(Replay):
+    def _begin(self, started: float, memo: Memo, inputs: dict[str, Record]) -> None:
+        super()._begin(started, memo, inputs)
+        self.executor = Executor(self.environment, self.facts, memo)
+        self.idling = Idling(self.run.id, self.store.waits)
+        self.is_draining = False
+        self._ready: deque[Record | Cancelled] = deque()
+        self._unwritten: list[Entry] = []
+        self._tasks: dict[str, tuple[asyncio.Task[Record], Record]] = {}
+        self._held: dict[str, tuple[asyncio.Task[Record], Record, asyncio.Future[tuple[str, Execute]]]] = {}
+        self._beginning: list[asyncio.Future[None]] = []
+        self._must_sync = False
+        self._mail_read = self._mail_dropped = 0
+        self._status: tuple[str, float | None] = ("running", None)
+        self._wakeup: asyncio.Future[None] | None = None
+        self._pause_at = 0.0
+
+    async def carry_on(self, on_status: Callable[[], None]) -> None:
+        """Run until the run ends, or has nothing to do. The caller owns it, and gets it back let go."""
+        self._on_status = on_status
+        self._pause_at = time.monotonic() + QUICK_SECONDS
+        try:
+            await self._end(await self.interpreter.until_done(self))
+        except _LetGo:
+            due = 0 if self._has_work() else self.idling.next_due()
+            self.store.runs.release(self.run.id, self.environment.process_id, due)
+        finally:
+            if tasks := [each[0] for each in self._tasks.values()] + [
+                each[0] for each in self._held.values()
+            ]:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.wait(tasks)
+
+    async def recover(self) -> None:
+        """Get ready to go on from where the journal ends."""
+        known = self.number
+        await self.catch_up()
+        if self.number != known:
+            self.idling.keep_only(self.pending)
+        unfinished = [key for key in self.to_start if key in self.pending]
+        self.to_start.clear()
+        for key in unfinished:
+            if isinstance(self.pending[key], Wait):  # open before the mail that answers it is read
+                self._launch(key, self.pending[key])
+            else:
+                self.to_start.append(key)
+        left_over = {
+            step_mark(self.run.id, key)
+            for key in self.to_start
+            if isinstance(turn := self.pending[key], Execute) and not turn.action.kind.pure
+        }
+        if left_over:
+            await asyncio.to_thread(end_marked, STEP_MARK, left_over)
+        self._status = ("running", None)
+        self.read_mail()
+
+    async def next(self) -> Record | Cancelled:
+        while True:
+            while self.to_start:
+                key = self.to_start.popleft()
+                if key not in self.to_cancel:
+                    self._launch(key, self.pending[key])
+            if self.to_cancel:
+                self._abort()
+            if not self._ready:
+                await self._idle()
+            elif time.monotonic() > self._pause_at:
+                await self._breathe()
+            else:
+                event = self._ready.popleft()
+                event.at = time.time()
+                self._unwritten.append(event)
+                self.note(event)
+                return event
+
+    def read_mail(self) -> None:
+        for mail in self.store.waits.mail(self.run.id, self._mail_read):
+            self._mail_read = mail.number
+            if mail.wait is None:
+                self._ready.append(Cancelled(0))
+            elif self.idling.take(mail.wait):
+                answer = Record(
+                    mail.wait, 0, "succeeded", output=Output(mail.answer), answered_by=mail.answered_by
+                )
+                self._ready.append(answer)
+        self.wake()
+
+    def drain(self) -> None:
+        """Start no more steps, and let go once those in flight have ended."""
+        self.is_draining = True
+        self.wake()
+
+    def wake(self) -> None:
+        if self._wakeup and not self._wakeup.done():
+            self._wakeup.set_result(None)
+
+    async def begin(self, begun: Begun | None) -> None:
+        if begun:
+            if self.artifacts.unsynced:
+                await asyncio.to_thread(self.artifacts.sync)
+            self._unwritten.append(begun)
+            self._must_sync = True
+        self._beginning.append(committed := asyncio.get_running_loop().create_future())
+        self.wake()
+        await committed
+
+    async def hold(self, waiting: Record) -> tuple[str, Execute]:
+        next_turn: asyncio.Future[tuple[str, Execute]] = asyncio.get_running_loop().create_future()
+        self._held[waiting.key] = (*self._tasks.pop(waiting.key), next_turn)
+        self._ready.append(waiting)
+        self.wake()
+        return await next_turn
+
+    def _launch(self, key: str, operation: Operation) -> None:
+        if isinstance(operation, Execute) and not operation.action.kind.pure:
+            self._launch_effect(key, operation)
+        elif isinstance(operation, Sleep):
+            self.idling.sleep(key, operation)
+        elif isinstance(operation, Wait):
+            asked = self.outputs.records[operation.asked].asked
+            assert asked
+            self.idling.wait(key, operation, asked)
+        elif isinstance(operation, TestIdempotent):
+            self._spawn(Record(key, 0, "cancelled"), self._test_idempotent(key, operation))
+        else:
+            try:
+                self._ready.append(self.executor.compute(key, operation, quick=True))
+            except TooHeavy:
+                self._spawn(
+                    Record(key, 0, "cancelled"),
+                    asyncio.to_thread(self.executor.compute, key, operation, False),
+                )
+
+    def _launch_effect(self, key: str, turn: Execute) -> None:
+        if turn.answers and (held := self._held.pop(turn.answers[-1][0], None)):
+            task, record, next_turn = held
+            record.key = key
+            self._tasks[key] = task, record
+            if task.done():
+                self._task_ended(record, task)
+            elif not next_turn.done():
+                next_turn.set_result((key, turn))
+        elif not self.is_draining:
+            record = self._blank(key, "succeeded")
+            self._spawn(record, Effect(self.executor, self, record, turn).run())
+
+    def _blank(self, key: str, status: Any) -> Record:
+        begun = self.begun.get(key)
+        return Record(key, 0, status, acted=bool(begun), fingerprint=begun.fingerprint if begun else None)
+
+    async def _test_idempotent(self, key: str, test: TestIdempotent) -> Record:
+        return Record(key, 0, "succeeded", control=await is_idempotent(test.node, self.environment))
+
+    def _spawn(self, record: Record, doing: Coroutine[Any, Any, Record]) -> None:
+        task = asyncio.create_task(doing)
+        self._tasks[record.key] = task, record
+        task.add_done_callback(partial(self._task_ended, record))
+
+    def _task_ended(self, record: Record, task: asyncio.Task[Record]) -> None:
+        if self._tasks.pop(record.key, None):
+            if task.cancelled():
+                record.status, record.output = "cancelled", None
+            self._ready.append(record if task.cancelled() else task.result())
+        elif record.key in self._held and not task.cancelled():
+            self._withdraw_question(record.key)
+        self.wake()
+
+    def _withdraw_question(self, asked: str) -> None:
+        """A held step has ended by itself. Its wait ends too, and the next turn gives its record."""
+        for key, operation in self.pending.items():
+            if isinstance(operation, Wait) and operation.asked == asked and self.idling.withdraw(key):
+                self._ready.append(Record(key, 0, "failed"))
+
+    def _abort(self) -> None:
+        keys, self.to_cancel = self.to_cancel, {}
+        ended = {event.key for event in self._ready if isinstance(event, Record)}
+        for key in keys:
+            operation = self.pending.get(key)
+            if key in self._tasks:
+                self._tasks[key][0].cancel()
+            elif operation and key not in ended:
+                self.idling.withdraw(key)
+                if isinstance(operation, Wait) and (held := self._held.pop(operation.asked, None)):
+                    held[0].cancel()
+                self._ready.append(self._blank(key, "cancelled"))
+
+    def _has_work(self) -> bool:
+        return len(self.pending) > len(self.idling)
+
+    async def _breathe(self) -> None:
+        """Between long stretches of pure work, let other calls and this run's timers have their turn."""
+        await asyncio.sleep(0)
+        self._commit()
+        self._ring_timers()
+        self._pause_at = time.monotonic() + QUICK_SECONDS
+
+    async def _idle(self) -> None:
+        if self._tasks and not self._beginning:
+            await asyncio.sleep(0)  # so that steps just started share this commit
+            if self._ready:
+                return
+        self._commit()
+        self._ring_timers()
+        if self._ready:
+            return
+        due = self.idling.next_due()
+        delay = None if due is None else due - time.time()
+        stays = self._held or (delay is not None and delay <= _STAY_SECONDS)
+        if not self._tasks and (self.is_draining or not stays):
+            raise _LetGo
+        loop = asyncio.get_running_loop()
+        self._wakeup = loop.create_future()
+        # Never long at a stretch, as the loop's clock stands still while the machine sleeps.
+        timer = None if delay is None else loop.call_later(min(delay, _STAY_SECONDS), self.wake)
+        await self._wakeup
+        if timer:
+            timer.cancel()
+        self._pause_at = time.monotonic() + QUICK_SECONDS
+
+    def _ring_timers(self) -> None:
+        for key, operation in self.idling.due(time.time()):
+            if not isinstance(operation, Wait):
+                self._ready.append(Record(key, 0, "succeeded"))
+                continue
+            with self.store.transaction():
+                has_expired = self.store.waits.close(self.run.id, key, "expired")
+            if has_expired and self.idling.take(key):
+                error = operation.position.failure("timeout", "no answer came within its timeout")
+                self._ready.append(Record(key, 0, "failed", error))
+            else:
+                self.read_mail()
+
+    def _commit(self, ending: Callable[[], None] | None = None) -> None:
+        status = ("running", None) if self._has_work() else self.idling.status()
+        drops_mail = self._mail_read > self._mail_dropped and not self._ready
+        # An answer has set the stored status to `running`, whatever was written before.
+        sets_status = status != self._status or (drops_mail and status != ("running", None))
+        if self._unwritten or self.idling.changes or drops_mail or sets_status or ending:
+            with self.store.transaction(sync=self._must_sync):
+                if self._unwritten:
+                    self.journal_bytes += self.store.runs.append(
+                        self.run.id, self.number + 1, self._unwritten
+                    )
+                may_have_signals = self.idling.write_changes()
+                if drops_mail:
+                    self.store.waits.drop_mail(self.run.id, self._mail_read)
+                if ending:
+                    ending()
+                elif sets_status:
+                    self.store.runs.set_status(self.run.id, *status)
+            self.number += bool(self._unwritten)
+            self._unwritten, self._must_sync, self._status = [], False, status
+            self._mail_dropped = self._mail_read if drops_mail else self._mail_dropped
+            if may_have_signals:
+                self.read_mail()
+            if sets_status:
+                self._on_status()
+        for committed in self._beginning:
+            if not committed.done():
+                committed.set_result(None)
+        self._beginning.clear()
+
+    async def _end(self, outcome: Outcome) -> None:
+        status, error = outcome.status, outcome.error
+        ending: dict[str, Json] = warnings_json(self.interpreter.run.warnings)
+        if status == "succeeded":
+            try:
+                ending = (
+                    await work(partial(result_json, self.outputs, outcome.output, len(encode(ending))))
+                    | ending
+                )
+            except FlowError as unreadable:
+                last = self.workflow.body.steps.nodes[-1]
+                status = "failed"
+                error = self.executor.failure(Position(last, last.id, self.interpreter.scope), unreadable)
+        if error:
+            ending = {"error": error_json(error), **ending}
+        content = encode(ending)
+        size = len(content) + (folder_bytes(self.artifacts.folder) if "folder" in vars(self.artifacts) else 0)
+
+        def write() -> None:
+            self.store.runs.end(self.run.id, status, time.time(), content, size + self.journal_bytes)
+
+        self._commit(write)

@@ -1,0 +1,65 @@
+CREATE TABLE definitions (
+    digest TEXT PRIMARY KEY,
+    sources BLOB NOT NULL            -- JSON: the workflow's file and its children's
+);
+
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    workflow TEXT NOT NULL,
+    definition TEXT NOT NULL,
+    stop_after TEXT,
+    idempotency_key TEXT,
+    request TEXT NOT NULL,           -- a digest of the workflow's name and inputs
+    started REAL NOT NULL,
+    status TEXT NOT NULL DEFAULT 'running',
+    owner TEXT,                      -- the process that is carrying it on
+    due REAL,                        -- with no owner: when one should take it up
+    wake_at REAL,                    -- while all that it does is sleep: until when
+    ended REAL,
+    ending BLOB,                     -- JSON: result or error, and warnings
+    bytes INTEGER NOT NULL DEFAULT 0
+);
+CREATE UNIQUE INDEX runs_by_key ON runs (idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX runs_by_owner ON runs (owner) WHERE owner IS NOT NULL;
+CREATE INDEX runs_by_due ON runs (due) WHERE due IS NOT NULL;
+
+CREATE TABLE journal (
+    run TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    entries BLOB NOT NULL,           -- JSON: the entries of one commit, in order
+    PRIMARY KEY (run, number)
+);
+
+CREATE TABLE waits (
+    run TEXT NOT NULL,
+    key TEXT NOT NULL,
+    id TEXT NOT NULL,
+    asked BLOB NOT NULL,             -- JSON
+    expires REAL,
+    state TEXT NOT NULL DEFAULT 'open',  -- or answered, expired, withdrawn
+    answered_by TEXT,
+    PRIMARY KEY (run, key)
+);
+CREATE INDEX waits_by_id ON waits (run, id);
+CREATE INDEX open_waits ON waits (run) WHERE state = 'open';
+
+-- Answers and cancels, until the run's owner has put them in the journal.
+CREATE TABLE inbox (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    run TEXT NOT NULL,
+    wait TEXT,                       -- null for a cancel
+    answer BLOB,                     -- JSON of a blob
+    answered_by TEXT
+);
+CREATE INDEX inbox_by_run ON inbox (run);
+CREATE INDEX cancels ON inbox (run) WHERE wait IS NULL;
+
+-- Signals that came before anything waited for them.
+CREATE TABLE signals (
+    number INTEGER PRIMARY KEY,
+    run TEXT NOT NULL,
+    name TEXT NOT NULL,
+    answer BLOB NOT NULL,
+    answered_by TEXT NOT NULL
+);
+CREATE INDEX signals_by_name ON signals (run, name);

@@ -1,0 +1,101 @@
+"""A run rebuilt from its journal. It starts nothing: it only knows what is done and what is pending."""
+
+import asyncio
+import time
+from collections import deque
+
+from flowtool.engine.host import Event
+from flowtool.engine.interpreter import INPUTS, Interpreter
+from flowtool.engine.operations import Execute, Operation
+from flowtool.errors import FlowError
+from flowtool.language.model import Workflow
+from flowtool.runtime.artifacts import Artifacts
+from flowtool.runtime.effort import QUICK_SECONDS
+from flowtool.runtime.environment import Environment
+from flowtool.runtime.local.runs import RunRow
+from flowtool.runtime.local.store import Store
+from flowtool.runtime.memo import Memo
+from flowtool.runtime.outputs import Outputs
+from flowtool.runtime.records import Begun, Entry, Record, Restart
+from flowtool.runtime.view import RunFacts
+
+
+class Replay:
+    def __init__(self, run: RunRow, workflow: Workflow, store: Store, environment: Environment) -> None:
+        self.run = run
+        self.workflow = workflow
+        self.store = store
+        self.environment = environment
+        self.artifacts = Artifacts(store.run_folders, run.id, environment.secrets)
+        for name in workflow.secret_names:
+            if name in environment.secrets:
+                self.artifacts.hide(environment.secrets[name])
+        self.number = 0
+        """Of the last commit that it knows."""
+        self.journal_bytes = 0
+        self.history: list[Record] = []
+        """Every record, those from before a restart too."""
+        self._catching_up = asyncio.Lock()
+        self._begin(run.started, Memo(), {})
+
+    def _begin(self, started: float, memo: Memo, inputs: dict[str, Record]) -> None:
+        self.memo = memo
+        self.outputs = Outputs(self.artifacts, self.environment.config.limits)
+        self.outputs.records.update(inputs)
+        self.facts = RunFacts(
+            self.run.id, self.environment.places.project, self.outputs, self.environment.secrets
+        )
+        self.pending: dict[str, Operation] = {}
+        self.begun: dict[str, Begun] = {}
+        self.to_start: deque[str] = deque()
+        self.to_cancel: dict[str, None] = {}
+        self.interpreter = Interpreter(self, self.workflow, self.run.id, started, self.run.stop_after)
+
+    def start(self, key: str, operation: Operation) -> None:
+        self.pending[key] = operation
+        self.to_start.append(key)
+
+    def cancel(self, key: str) -> None:
+        self.to_cancel[key] = None
+
+    async def catch_up(self) -> None:
+        """Apply what has been committed since the last call."""
+        async with self._catching_up:
+            pause_at = time.monotonic() + QUICK_SECONDS
+            for number, entries, size in self.store.runs.read(self.run.id, self.number):
+                for entry in entries:
+                    self.apply(entry)
+                self.number, self.journal_bytes = number, self.journal_bytes + size
+                if time.monotonic() > pause_at:
+                    await asyncio.sleep(0)
+                    pause_at = time.monotonic() + QUICK_SECONDS
+            self.artifacts.recall_secrets()
+
+    def apply(self, entry: Entry) -> None:
+        if isinstance(entry, Begun):
+            self.begun[entry.key] = entry
+        elif isinstance(entry, Restart):
+            self.history += entry.records
+            memo = Memo(self.history, reuse=entry.reuse)
+            self._begin(entry.at, memo, {INPUTS: self.outputs.records[INPUTS]})
+        elif isinstance(entry, Record) and entry.key == INPUTS:
+            self.outputs.records[INPUTS] = entry
+        else:
+            self.note(entry)
+            self.interpreter.handle(entry)
+
+    def note(self, event: Event) -> None:
+        """The host's own bookkeeping for an event that the interpreter is about to see."""
+        if not isinstance(event, Record):
+            return
+        operation = self.pending.pop(event.key, None)
+        if operation is None:
+            raise FlowError("damaged_journal", f"the journal of run {self.run.id} has a stray `{event.key}`")
+        self.outputs.records[event.key] = event
+        if event.fingerprint:
+            self.history.append(event)
+            self.begun.pop(event.key, None)
+            acts = isinstance(operation, Execute) and not (
+                operation.action.kind.pure or operation.action.kind.waits
+            )
+            self.memo.note(event, operation.position.node if acts else None)

@@ -1,0 +1,229 @@
+"""The runs that this process carries on: its own, those that fall due, and those of a dead process."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache, partial
+
+from flowtool.errors import FlowError
+from flowtool.language.build import build_stored
+from flowtool.language.issues import Invalid
+from flowtool.language.model import Workflow
+from flowtool.runtime.environment import Environment
+from flowtool.runtime.local.host import LocalHost
+from flowtool.runtime.local.replay import Replay
+from flowtool.runtime.local.retention import sweep
+from flowtool.runtime.local.runs import RunRow
+from flowtool.runtime.local.store import Store
+from flowtool.runtime.processes import SERVER_MARK, end_marked
+from flowtool.values import encode
+
+log = logging.getLogger("flowtool")
+
+_LOOK_SECONDS = 0.25
+_POLL_SECONDS = 0.05
+_CLAIMS_AT_A_TIME = 50
+_SWEEP_SECONDS = 600
+_PARKED_RUNS = 16
+_PARKED_SECONDS = 60
+_PAUSE_AFTER_TROUBLE = 5
+_LASTING_TROUBLE = ("damaged_journal", "internal_error")
+
+
+class Runner:
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self.store = Store(environment.places.make_state())
+        self._me = environment.process_id
+        self._live: dict[str, tuple[LocalHost | None, asyncio.Task[None]]] = {}
+        self._parked: dict[str, tuple[LocalHost, float]] = {}
+        """Runs let go a moment ago, so that a series of answers costs one replay and not one each."""
+        self._watchers: dict[str, set[asyncio.Future[None]]] = {}
+        self._troubles: dict[str, tuple[FlowError, float]] = {}
+        self._definition = lru_cache(64)(self._build_definition)
+        self._is_closing = False
+
+    def new_host(self, run: RunRow, workflow: Workflow) -> LocalHost:
+        self.store.owners.join(self._me)
+        return LocalHost(run._replace(owner=self._me), workflow, self.store, self.environment)
+
+    def launch(self, host: LocalHost) -> None:
+        """Carry on a new run, which has been stored with this process as its owner."""
+        self._live[host.run.id] = host, asyncio.create_task(self._carry_on(host.run, host))
+
+    def workflow_of(self, run: RunRow) -> Workflow:
+        return self._definition(run.definition)
+
+    async def replay(self, run: RunRow, known: Replay | None = None) -> Replay:
+        """The run as it stands, to read from. `known`, an earlier result of this, saves work."""
+        if (live := self._live.get(run.id)) and live[0]:
+            return live[0]
+        if known is None or isinstance(known, LocalHost):
+            known = Replay(run, self.workflow_of(run), self.store, self.environment)
+        await known.catch_up()
+        return known
+
+    def nudge(self, run_id: str) -> None:
+        """Look at a run now: read its mail if it is carried on here, or take it up if it is due."""
+        if live := self._live.get(run_id):
+            if live[0]:
+                live[0].read_mail()
+        elif not self._is_closing and self._troubles.get(run_id, (None, 0))[1] < time.monotonic():
+            self._troubles.pop(run_id, None)
+            self.store.owners.join(self._me)
+            if run := self.store.runs.claim(run_id, self._me, time.time()):
+                self._live[run_id] = None, asyncio.create_task(self._carry_on(run, None))
+
+    async def watch(self, run_id: str, seconds: float | None, *, takes_part: bool = True) -> RunRow:
+        """Wait until the run is no longer running. With `takes_part`, carry it on if nobody does."""
+        deadline = float("inf") if seconds is None else time.monotonic() + seconds
+        while True:
+            run = self.store.runs.get(run_id)
+            if run.status == "running" and run_id in self._troubles:
+                raise self._troubles[run_id][0]
+            if takes_part and run.ended is None:
+                self._take_part(run)
+            is_due = run.due is not None and run.due <= time.time() and takes_part
+            left = deadline - time.monotonic()
+            if (run.status != "running" and not is_due) or left <= 0:
+                return run
+            await self._news(run_id, min(left, _LOOK_SECONDS if run_id in self._live else _POLL_SECONDS))
+
+    def is_abandoned(self, run: RunRow) -> bool:
+        if run.owner:
+            return run.owner != self._me and not self.store.owners.is_alive(run.owner)
+        return run.due is not None and run.due < time.time() - 2 * _LOOK_SECONDS
+
+    async def serve(self) -> None:
+        """Take up every run of the project that needs a process, until cancelled."""
+        while True:
+            delay = _LOOK_SECONDS
+            try:
+                delay = await self._look_around()
+                await self.sweep_if_due()
+            except FlowError as error:
+                log.warning("%s", error.message)
+                delay = _PAUSE_AFTER_TROUBLE
+            await asyncio.sleep(delay)
+
+    async def sweep_if_due(self) -> None:
+        """The file's time says when any process of the project last did."""
+        state, limits = self.environment.places.state, self.environment.config.limits
+        every = min(_SWEEP_SECONDS, limits.keep_seconds / 4, max(1, limits.keep_at_least_seconds))
+        with suppress(OSError):
+            if abs(time.time() - (state / "swept").stat().st_mtime) < every:
+                return
+        with suppress(OSError, Invalid):  # by a broken config, it would be unknown what to keep
+            (state / "swept").touch()
+            await asyncio.to_thread(sweep, state, self.environment.refresh().limits, time.time())
+
+    async def drain(self) -> None:
+        """Start no more steps, and wait for those in flight."""
+        self._is_closing = True
+        while self._live:
+            for host, _ in self._live.values():
+                if host:
+                    host.drain()
+            await asyncio.wait([task for _, task in self._live.values()], timeout=_LOOK_SECONDS)
+            self._read_mail()
+
+    async def close(self) -> None:
+        """End what is still in flight. Another process takes those runs over, as after a crash."""
+        self._is_closing = True
+        if tasks := [task for _, task in self._live.values()]:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        self.store.close()
+
+    def _take_part(self, run: RunRow) -> None:
+        if run.owner and self.is_abandoned(run):
+            self.store.runs.release_all_of(run.owner)
+            self.nudge(run.id)
+        elif run.owner == self._me or (run.due is not None and run.due <= time.time()):
+            self.nudge(run.id)
+
+    async def _look_around(self) -> float:
+        """Gives the time until the next look."""
+        owners = self.store.owners
+        for name in {*owners.names(), *self.store.runs.owners()} - {self._me}:
+            if not owners.is_alive(name):
+                self.store.runs.release_all_of(name)
+                await asyncio.to_thread(end_marked, SERVER_MARK, {name})
+                owners.remove(name)
+        for run_id in self._troubles:
+            self.store.runs.release(run_id, self._me, 0)
+        self._read_mail()
+        self._parked = {run_id: each for run_id, each in self._parked.items() if each[1] > time.monotonic()}
+        soonest = self.store.runs.soonest_due(_CLAIMS_AT_A_TIME + len(self._troubles))
+        for run_id, due in soonest:
+            if due > time.time():
+                return min(_LOOK_SECONDS, due - time.time())
+            self.nudge(run_id)
+        return 0.01 if len(soonest) > len(self._troubles) else _LOOK_SECONDS
+
+    def _read_mail(self) -> None:
+        for run_id in self.store.waits.runs_with_mail() if self._live else ():
+            if run_id in self._live:
+                self.nudge(run_id)
+
+    async def _carry_on(self, run: RunRow, host: LocalHost | None) -> None:
+        try:
+            if host is None:
+                host = await self._recover(run)
+            await host.carry_on(partial(self._tell, run.id))
+            if host.interpreter.outcome is None:
+                self._parked[run.id] = host, time.monotonic() + _PARKED_SECONDS
+                for oldest in list(self._parked)[:-_PARKED_RUNS]:
+                    del self._parked[oldest]
+        except Exception as error:
+            self._give_up(run.id, error)
+        finally:
+            del self._live[run.id]
+            self._tell(run.id)
+
+    async def _recover(self, run: RunRow) -> LocalHost:
+        self.environment.refresh()
+        parked = self._parked.pop(run.id, None)
+        host = parked[0] if parked else LocalHost(run, self.workflow_of(run), self.store, self.environment)
+        await host.recover()
+        self._live[run.id] = host, self._live[run.id][1]
+        return host
+
+    def _give_up(self, run_id: str, error: Exception) -> None:
+        """A run that can never go on fails. Any other stays as last committed, to be taken up again."""
+        if not isinstance(error, FlowError):
+            log.debug("unexpected error in run %s", run_id, exc_info=error)
+            error = FlowError(
+                "internal_error", self.environment.secrets.redact(f"{type(error).__name__}: {error}")
+            )
+        log.warning("run %s: %s", run_id, error.message)
+        self._troubles[run_id] = error, time.monotonic() + _PAUSE_AFTER_TROUBLE
+        with suppress(FlowError):
+            if error.code in _LASTING_TROUBLE:
+                ending = encode({"error": {"code": error.code, "message": error.message[:2000]}})
+                self.store.runs.end(run_id, "failed", time.time(), ending, 0)
+                del self._troubles[run_id]
+            else:
+                self.store.runs.release(run_id, self._me, 0)
+
+    async def _news(self, run_id: str, seconds: float) -> None:
+        loop = asyncio.get_running_loop()
+        news: asyncio.Future[None] = loop.create_future()
+        self._watchers.setdefault(run_id, set()).add(news)
+        wake: Callable[[], None] = partial(self._tell, run_id)
+        timer = loop.call_later(seconds, wake)
+        try:
+            await news
+        finally:
+            timer.cancel()
+
+    def _tell(self, run_id: str) -> None:
+        for news in self._watchers.pop(run_id, ()):
+            if not news.done():
+                news.set_result(None)
+
+    def _build_definition(self, digest: str) -> Workflow:
+        return build_stored(self.store.runs.sources(digest))

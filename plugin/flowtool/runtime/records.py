@@ -1,0 +1,95 @@
+"""What a run's journal holds. These are stored, so a change here is a change of the journal's format."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from flowtool.engine.host import Cancel, Completion
+from flowtool.values import Json
+
+
+class Blob(Struct, omit_defaults=True, gc=False):
+    """Bytes: a little text in place, or else a file among the run's artifacts."""
+
+    text: str = ""
+    file: str | None = None
+    size: int = 0
+    masked: Blob | None = None
+    """The copy to show, where the bytes hold a secret."""
+
+
+class Output(Struct, omit_defaults=True, gc=False):
+    data: Blob | None = None
+    """JSON, where the step gave a value."""
+    body: Blob | None = None
+    fields: Blob | None = None
+    format: str | None = None
+    separator: str | None = None
+    skip_lines: int | None = None
+    encoding: str = "utf-8"
+    trim: bool = False
+
+    @property
+    def is_structured(self) -> bool:
+        return self.data is not None or self.format is not None
+
+    @property
+    def size(self) -> int:
+        blob = self.body or self.data
+        return blob.size if blob else 0
+
+
+class Asked(Struct, omit_defaults=True):
+    """A question that a step stopped for."""
+
+    kind: str
+    message: str
+    schema: Json
+    person: bool = False
+    name: str | None = None
+    details: Blob | None = None
+    notes: Blob | None = None
+    held: bool = False
+    """The step stayed in memory, in the middle of its work."""
+
+
+class Record(Completion, tag="end", gc=False):
+    """A completion, with what the interpreter does not see."""
+
+    output: Output | None = None
+    asked: Asked | None = None
+    answered_by: str | None = None
+    fingerprint: str | None = None
+    """Of the step's definition and what it read. A later run with the same one may keep this record."""
+    acted: bool = False
+    """The step began, and is not safe to repeat."""
+    personal: bool = False
+    """It is a person's answer."""
+    kept: bool = False
+    """Taken over from an earlier run, or from before a retry."""
+    undoes_since: float | None = None
+
+
+class Begun(Struct, tag="begun"):
+    """Synced to disk before a step that is not safe to repeat begins."""
+
+    key: str
+    fingerprint: str
+
+
+class Cancelled(Cancel, tag="cancel"):
+    pass
+
+
+class Restart(Struct, tag="restart"):
+    """The run starts again from the top. The records before this are there to be kept."""
+
+    at: float
+    reuse: bool = False
+    records: list[Record] = []
+    """From the run that is reused."""
+
+
+Entry: TypeAlias = Record | Begun | Cancelled | Restart
