@@ -1,0 +1,33 @@
+"""The `approval` step."""
+
+from typing import ClassVar, Literal
+
+from flowtool.step import Context, Json, Question, Step, StepError, Text
+
+# `approved` is required, as a host with nobody at it may accept any form that has no required field.
+_ANSWER = {
+    "type": "object",
+    "properties": {"approved": {"type": "boolean"}, "comment": {"type": "string"}},
+    "required": ["approved"],
+    "additionalProperties": False,
+}
+
+
+class Approval(Step):
+    """Waits for a yes or no. A no fails the step with `rejected`; either way `data` is `{approved, comment}`."""
+
+    waits: ClassVar[bool] = True
+
+    message: Text
+    """What is to be approved."""
+    details: Json = None
+    """Anything that the person should see first, however large."""
+    approver: Literal["person", "anyone"] = "person"
+    """With `anyone`, the calling model may answer too."""
+
+    async def run(self, context: Context) -> None:
+        question = Question(self.message, _ANSWER, "approval", self.approver == "person", self.details)
+        answer = {"approved": False, "comment": ""} | await context.ask(question)
+        context.output.set_data(answer)
+        if not answer["approved"]:
+            raise StepError("rejected", f"rejected: {answer['comment']}" if answer["comment"] else "rejected")

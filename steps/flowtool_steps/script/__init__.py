@@ -1,0 +1,5 @@
+"""The `script` step."""
+
+from flowtool_steps.script.step import Script
+
+__all__ = ["Script"]

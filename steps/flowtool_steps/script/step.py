@@ -1,0 +1,159 @@
+"""The keys of a script, and what its exit means."""
+
+import errno
+import shutil
+import signal
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Annotated, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field
+
+from flowtool.step import Context, Json, Problem, Step, StepError, Surroundings, Text, as_text, has_expression
+from flowtool_steps.script.process import Process
+
+# Each takes the source next, and then the script's arguments.
+_SHELLS = {
+    "bash": (["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c"], ["script"]),
+    "sh": (["sh", "-ec"], ["script"]),
+    "python": (["python3", "-c"], []),
+    "node": (["node", "-e"], ["--"]),
+    "pwsh": (["pwsh", "-NoProfile", "-NonInteractive", "-CommandWithArgs"], []),
+}
+_ERROR_TAIL = 1500
+
+
+class Script(Step):
+    """Runs a program, or source text in a shell. The output is what it prints."""
+
+    outputs: ClassVar[Mapping[str, Json]] = {"exit_code": {"type": "integer"}, "stderr": {"type": "string"}}
+    secret_keys: ClassVar[tuple[str, ...]] = ("env",)
+
+    run_: Annotated[
+        list[Text] | str, BeforeValidator(lambda run: run if isinstance(run, list) else as_text(run))
+    ] = Field(alias="run")
+    """A list is a program and its arguments, with no shell. Text is source for `shell`, and holds no `${{ }}`."""
+    shell: Literal["bash", "sh", "python", "node", "pwsh"] = "bash"
+    """bash runs with `-eo pipefail`."""
+    args: list[Text] = Field(default_factory=list)
+    """Further arguments: `$1`, `$2`… in a shell."""
+    env: dict[str, Text] = Field(default_factory=dict)
+    """Added to the server's environment."""
+    stdin: Json = None
+    """Text, which gets a final newline if it lacks one, or any other value as JSON."""
+    stdin_file: Text | None = None
+    """A file to read from instead, such as another step's `path`."""
+    cwd: Text | None = None
+    """The working folder, from the project's."""
+    ok_codes: list[int] = Field(default_factory=lambda: [0])
+    """The exit codes that count as success."""
+
+    @classmethod
+    def check(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Iterator[Problem]:
+        run = written.get("run")
+        if isinstance(run, str) and has_expression(run):
+            yield Problem(
+                "expression_in_source",
+                "`run` as text is source code, where a value could become a command. Pass the value in `env`"
+                ' and read it as "$NAME", or write `run` as a list',
+                ("run",),
+            )
+        if "run" in written and (run in ([], "", None) or isinstance(run, dict)):
+            yield Problem(
+                "bad_value", "`run` must be source text, or a list that starts with a program", ("run",)
+            )
+        if isinstance(run, list) and "shell" in written:
+            yield Problem("conflicting_keys", "`run` as a list uses no shell: drop `shell`", ("shell",))
+        if "stdin" in written and "stdin_file" in written:
+            yield Problem("conflicting_keys", "give `stdin` or `stdin_file`, not both", ("stdin_file",))
+
+    async def run(self, context: Context) -> None:
+        output = context.output
+        output.trim = True
+        process = self._start(context)
+        try:
+            code = await process.finish()
+        except BaseException:
+            process.kill()
+            await context.end_processes()
+            raise
+        finally:
+            output.fields["stderr"] = process.errors().rstrip("\r\n")
+        output.fields["exit_code"] = code
+        if code not in self.ok_codes:
+            raise StepError("exit_code", _explain(code, output.fields["stderr"], process.last_output()))
+
+    def _start(self, context: Context) -> Process:
+        environment = context.environment() | self.env
+        command = self._command(environment)
+        folder = context.project_dir / self.cwd if self.cwd else context.project_dir
+        try:
+            with ExitStack() as files:
+                return Process(command, environment, folder, self._input(context, files), context)
+        except ValueError as error:
+            raise StepError("bad_value", f"an argument or variable can't be passed on: {error}") from None
+        except OSError as error:
+            raise self._cannot_start(error, command, environment, folder) from None
+
+    def _command(self, environment: Mapping[str, str]) -> list[str]:
+        if isinstance(self.run_, list):
+            return [*self.run_, *self.args]
+        before, after = _SHELLS[self.shell]
+        if self.shell == "python" and not shutil.which(before[0], path=environment.get("PATH")):
+            before = [sys.executable, *before[1:]]
+        return [*before, self.run_, *after, *self.args]
+
+    def _input(self, context: Context, files: ExitStack) -> IO[bytes] | None:
+        """A file rather than a pipe, so that a program that reads none of it blocks nothing."""
+        if "stdin_file" in self.model_fields_set and self.stdin_file is None:
+            raise StepError("bad_value", "`stdin_file` is null; was the step that it comes from skipped?")
+        if self.stdin_file is not None:
+            if not (path := context.resolve(self.stdin_file)).is_file():
+                raise StepError("file_not_found", f"`stdin_file`: there is no file {self.stdin_file}")
+            return files.enter_context(path.open("rb"))
+        if "stdin" not in self.model_fields_set:
+            return None
+        text = as_text(self.stdin)
+        file = files.enter_context(TemporaryFile())  # noqa: SIM115
+        file.write(text.encode() + (b"\n" if text and not text.endswith("\n") else b""))
+        file.seek(0)
+        return file
+
+    def _cannot_start(
+        self, error: OSError, command: list[str], environment: Mapping[str, str], folder: Path
+    ) -> StepError:
+        if error.errno == errno.E2BIG:
+            values = {f"env.{name}": value for name, value in environment.items()}
+            values |= {f"args.{index}": value for index, value in enumerate(self.args)}
+            run = self.run_
+            values |= (
+                {"run": run} if isinstance(run, str) else {f"run.{n}": each for n, each in enumerate(run)}
+            )
+            name, value = max(values.items(), key=lambda pair: len(pair[1]))
+            return StepError(
+                "too_large",
+                f"`{name}` is {len(value.encode()):,} bytes, and the arguments and environment are more than the"
+                " system passes to a program. Send it by `stdin`, or pass the `.path` of the step that made it",
+            )
+        if not folder.is_dir():
+            return StepError("file_not_found", f"`cwd`: there is no folder {folder}")
+        if error.errno == errno.ENOENT:
+            hint = ". In a list, each argument is an item of its own" if " " in command[0] else ""
+            return StepError("program_not_found", f"there is no program `{command[0]}` on PATH{hint}")
+        return StepError("cannot_start", f"`{command[0]}` can't be started: {error.strerror}")
+
+
+def _explain(code: int, errors: str, printed: str) -> str:
+    message = f"exit code {code}"
+    if code == 128 + signal.SIGPIPE:
+        message += (
+            ": a command was cut off by a closed pipe, as in `… | head`, which bash's pipefail counts as failure."
+            " Use `sed -n 1,10p` in place of head, or add 141 to ok_codes"
+        )
+    elif code > 128 and code - 128 in signal.valid_signals():
+        message += f" ({signal.strsignal(code - 128)})"
+    said = (errors or printed).strip()
+    return f"{message}: {'…' if len(said) > _ERROR_TAIL else ''}{said[-_ERROR_TAIL:]}" if said else message
