@@ -1,0 +1,3 @@
+from flowtool.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""The command-line face."""
+
+from flowtool.cli.main import main
+
+__all__ = ["main"]

@@ -1,0 +1,91 @@
+"""The commands and their arguments. Each names its function, which is imported only when it is the one."""
+
+from argparse import SUPPRESS, ArgumentParser
+
+from flowtool import __version__
+
+
+def parser() -> ArgumentParser:
+    root = ArgumentParser(
+        prog="flowtool",
+        description="Workflow files as MCP tools.",
+        epilog="Exit codes: 0 done, 1 failed or cancelled, 2 bad call or bad file, 3 waiting, 130 interrupted.",
+    )
+    root.add_argument("--version", action="version", version=f"flowtool {__version__}")
+    root.set_defaults(project=None, json=False)
+    commands = root.add_subparsers(metavar="COMMAND", required=True)
+
+    def add_common(to: ArgumentParser) -> None:
+        to.add_argument(
+            "--project", metavar="DIR", default=SUPPRESS, help="default: FLOWTOOL_PROJECT, else here"
+        )
+        to.add_argument(
+            "--json", action="store_true", default=SUPPRESS, help="print the reply as MCP gives it"
+        )
+
+    def command(name: str, function: str, summary: str) -> ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        sub.set_defaults(function=function)
+        add_common(sub)
+        return sub
+
+    add_common(root)
+
+    command("serve", "serving:serve", "serve the workflows as MCP tools on standard input and output")
+
+    init = command("init", "files:init", "add a first workflow to the project")
+    init.add_argument("--from", dest="example", metavar="EXAMPLE", help="copy one of the examples")
+
+    command("list", "files:list_workflows", "list the workflows, and the files that are broken")
+
+    check = command("check", "files:check", "find the mistakes in workflow files, without running them")
+    check.add_argument("files", nargs="*", metavar="FILE", help="default: every workflow")
+
+    run = command("run", "runs:run", "run a workflow and print its result")
+    run.add_argument("name", metavar="NAME")
+    run.add_argument("-i", "--input", action="append", default=[], metavar="KEY=VALUE")
+    run.add_argument("--inputs", metavar="JSON", help="a JSON object, or - to read one from standard input")
+    run.add_argument(
+        "--reuse", metavar="RUN", help="keep that run's succeeded steps where nothing has changed"
+    )
+    run.add_argument("--stop-after", metavar="ID", help="end at this step, with its output as the result")
+
+    status = command("status", "runs:status", "show a run and its steps, or the latest runs")
+    status.add_argument("run", nargs="?", metavar="RUN")
+    status.add_argument("--follow", "-f", action="store_true", help="show steps and their output as they go")
+    status.add_argument("--workflow", metavar="NAME", help="list only this workflow's runs")
+    status.add_argument("--status", choices=["running", "waiting", "succeeded", "failed", "cancelled"])
+    status.add_argument("--offset", type=natural, default=0, metavar="N")
+
+    answer = command("answer", "runs:answer", "answer a run's wait, or send it a signal")
+    answer.add_argument("run", metavar="RUN")
+    answer.add_argument("id", nargs="?", metavar="ID", help="default: the only open wait")
+    how = answer.add_mutually_exclusive_group()
+    how.add_argument("--approve", action="store_true")
+    how.add_argument("--reject", action="store_true")
+    how.add_argument("--value", metavar="JSON")
+    answer.add_argument("--comment", metavar="TEXT", help="with --approve or --reject")
+
+    read = command("read", "runs:read", "evaluate an expression over a run's result, steps and inputs")
+    read.add_argument("run", metavar="RUN")
+    read.add_argument("expr", nargs="?", default="result", metavar="EXPR")
+    read.add_argument(
+        "--offset", type=natural, default=0, metavar="N", help="with --json: where the page starts"
+    )
+
+    command("cancel", "runs:cancel", "cancel a run").add_argument("run", metavar="RUN")
+    retry = command("retry", "runs:retry", "retry a failed or cancelled run, keeping its succeeded steps")
+    retry.add_argument("run", metavar="RUN")
+
+    command(
+        "worker",
+        "serving:worker",
+        "carry on the project's runs: timers, answers, and those of dead processes",
+    )
+    return root
+
+
+def natural(text: str) -> int:
+    if not 0 <= (number := int(text)) <= 10**12:
+        raise ValueError(text)
+    return number

@@ -1,0 +1,129 @@
+"""Stays with a run: shows its progress, puts its questions to the person, and reports its end."""
+
+import asyncio
+import signal
+import sys
+from argparse import Namespace
+from shlex import quote
+
+from flowtool.cli import prompts
+from flowtool.cli.display import display
+from flowtool.cli.printing import DONE, FAILED, INTERRUPTED, WAITING, say, say_problems, show_json, show_value
+from flowtool.runtime.local.waits import WaitRow
+from flowtool.service.progress import Follower
+from flowtool.service.replies import Reply
+from flowtool.service.service import Service
+
+EXIT_CODES = {
+    "succeeded": DONE,
+    "failed": FAILED,
+    "cancelled": FAILED,
+    "waiting": WAITING,
+    "running": WAITING,
+}
+_LOOK_SECONDS = 0.1
+
+
+async def attend(
+    service: Service, run_id: str, arguments: Namespace, follower: Follower | None = None
+) -> int:
+    """Carry the run on until it ends or must wait. Ctrl-C cancels it; SIGTERM leaves it to another process."""
+    signals: asyncio.Queue[int] = asyncio.Queue()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    follower = follower or Follower(service.runs.runner, run_id)
+    code = None
+    task = asyncio.create_task(_carry_on(service, run_id, follower, asks=prompts.at_a_terminal()))
+    while not task.done():
+        signalled = asyncio.create_task(signals.get())
+        await asyncio.wait([task, signalled], return_when=asyncio.FIRST_COMPLETED)
+        if signalled.cancel():
+            continue
+        task.cancel()
+        await asyncio.wait([task])
+        if code is not None:
+            return code
+        code = 128 + signalled.result()
+        if code == INTERRUPTED:
+            say("\nCancelling. Ctrl-C again leaves at once.")
+            service.runs.cancel(run_id)
+            task = asyncio.create_task(_carry_on(service, run_id, follower, asks=False))
+        else:
+            task = asyncio.create_task(_leave(service, run_id))
+    finished = await report(service, task.result(), arguments)
+    return code or finished
+
+
+async def follow(
+    service: Service, run_id: str, follower: Follower, *, takes_part: bool, asks: bool = False
+) -> Reply:
+    """Until the run is no longer running or, with `asks`, has a question."""
+    with display() as shown:
+        while True:
+            reply = await service.runs.wait(run_id, _LOOK_SECONDS, takes_part=takes_part)
+            shown.update(await follower.look())
+            is_abandoned = not takes_part and service.runs.is_abandoned(run_id)
+            if reply["status"] != "running" or is_abandoned or (asks and _question(service, run_id)):
+                return reply
+
+
+async def _carry_on(service: Service, run_id: str, follower: Follower, *, asks: bool) -> Reply:
+    while True:
+        reply = await follow(service, run_id, follower, takes_part=True, asks=asks)
+        if asks and (wait := _question(service, run_id)):
+            asks = await _ask_while_running(service, run_id, wait)
+        elif reply["status"] != "running":
+            return reply
+
+
+async def _ask_while_running(service: Service, run_id: str, wait: WaitRow) -> bool:
+    """The prompt goes away if its wait does: answered elsewhere, timed out or withdrawn."""
+    asking = asyncio.create_task(prompts.ask(service, run_id, wait))
+    try:
+        while not asking.done():
+            await asyncio.wait([asking], timeout=2 * _LOOK_SECONDS)
+            await service.runs.wait(run_id, 0)
+            if not asking.done() and not service.runs.answers.is_open(run_id, wait):
+                say(f"\n{wait.id} no longer waits for an answer.")
+                return True
+        return asking.result()
+    finally:
+        asking.cancel()
+
+
+def _question(service: Service, run_id: str) -> WaitRow | None:
+    return next((wait for wait in service.runs.answers.open_waits(run_id, 100) if not wait.asked.name), None)
+
+
+async def _leave(service: Service, run_id: str) -> Reply:
+    await service.drain()
+    return await service.runs.wait(run_id, 0, takes_part=False)
+
+
+async def report(service: Service, reply: Reply, arguments: Namespace) -> int:
+    run_id, status = reply["run"], reply["status"]
+    if arguments.json:
+        show_json(reply)
+        return EXIT_CODES[status]
+    say_problems(reply)
+    say_state(service, reply)
+    sys.stderr.flush()
+    if status == "succeeded":
+        show_value(
+            reply["result"] if "result" in reply else await service.runs.reader.value(run_id, "result")
+        )
+    return EXIT_CODES[status]
+
+
+def say_state(service: Service, reply: Reply) -> None:
+    run_id = reply["run"]
+    say(
+        f"run {run_id} {reply['status']}"
+        + (f", asleep until {reply['wake_at']}" if "wake_at" in reply else "")
+    )
+    for wait in reply.get("waiting", ()):
+        say(f"{wait['kind']}: {wait['message']}\n  flowtool answer {run_id} {quote(wait['id'])}")
+    if more := reply.get("more_waiting"):
+        say(f"and {more} more waits")
+    if service.runs.is_abandoned(run_id):
+        say(reply["next"])

@@ -1,0 +1,99 @@
+"""Replies as text for people. Results go to standard output, and everything else to standard error."""
+
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+
+from flowtool.service.replies import Reply
+from flowtool.values import Json, encode, readable
+
+DONE, FAILED, BAD_CALL, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
+
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|([\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069])")
+
+
+def plain(text: str) -> str:
+    """A step's text must not steer the terminal: colours are dropped, and other controls shown."""
+    return _CONTROL.sub(lambda found: ascii(found[1])[1:-1] if found[1] else "", text.replace("\r\n", "\n"))
+
+
+def say(text: str) -> None:
+    print(plain(text), file=sys.stderr)
+
+
+def show(text: str) -> None:
+    text = plain(text) if sys.stdout.isatty() else text
+    sys.stdout.buffer.write(text.encode(errors="replace") + (b"" if text.endswith("\n") else b"\n"))
+    sys.stdout.buffer.flush()
+
+
+def show_json(reply: Reply) -> None:
+    show(encode(reply).decode())
+
+
+def show_value(value: Json) -> None:
+    show(readable(value))
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def problem_line(problem: Reply, kind: str = "error") -> str:
+    place = f"{problem['file']}:{problem['line']}: " if "file" in problem else ""
+    step = f"step {problem['step']}: " if "step" in problem else ""
+    return f"{place}{kind}: {step}{problem['message']} [{problem['code']}]"
+
+
+def say_problems(reply: Reply) -> None:
+    for key, kind in (("warnings", "warning"), ("issues", "error")):
+        for problem in reply.get(key, ()):
+            say(problem_line(problem, kind))
+        if more := reply.get(f"more_{key}"):
+            say(f"and {more} more {key}")
+    if "error" in reply:
+        say(problem_line(reply["error"]))
+
+
+def print_refusal(reply: Reply, arguments: Namespace) -> int:
+    if arguments.json:
+        show_json(reply)
+    else:
+        say_problems(reply)
+    return BAD_CALL
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+    minutes = int(seconds // 60)
+    return f"{minutes} min {int(seconds % 60)} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "KB", "MB"):
+        if count < 1000:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} GB"
+
+
+def receipt_cells(receipt: Reply) -> list[str]:
+    notes = [
+        f"{receipt.get('items_ended', receipt['items'])}/{receipt['items']} items"
+        if "items" in receipt
+        else "",
+        f"{receipt['attempts']} attempts" if receipt.get("attempts", 0) > 1 else "",
+        "reused" if receipt.get("reused") else "",
+        f"answered by {receipt['answered_by']}" if "answered_by" in receipt else "",
+        receipt["error"]["code"] if "error" in receipt else "",
+    ]
+    return [
+        receipt["id"] + (f" ({receipt['title']})" if "title" in receipt else ""),
+        receipt["status"],
+        duration(receipt["seconds"]) if "seconds" in receipt else "",
+        size(receipt["bytes"]) if "bytes" in receipt else "",
+        ", ".join(filter(None, notes)),
+    ]

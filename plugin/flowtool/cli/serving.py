@@ -1,0 +1,62 @@
+"""The commands that stay up: `serve` and `worker`."""
+
+import asyncio
+import gc
+import signal
+from argparse import Namespace
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from flowtool.cli.printing import DONE, INTERRUPTED, say
+from flowtool.service.service import Service
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+async def serve(service: Service, arguments: Namespace) -> int:
+    gc.disable()  # loading the SDK makes many objects, and no garbage
+    from flowtool.server.app import App
+    from flowtool.server.stdio import serve_stdio
+
+    gc.freeze()
+    gc.enable()
+    app = App(service)
+    return await _until_stopped(service, serve_stdio(app), app.leaving.set)
+
+
+async def worker(service: Service, arguments: Namespace) -> int:
+    service.environment.refresh()
+    service.runs  # noqa: B018  (opens the journal, so that trouble with it shows now)
+    say(f"Carrying on the runs of {service.places.project}. Ctrl-C stops.")
+    return await _until_stopped(service, asyncio.Event().wait(), lambda: None)
+
+
+async def _until_stopped(
+    service: Service, main: Coroutine[Any, Any, object], on_stop: Callable[[], None]
+) -> int:
+    """The first signal lets the steps in flight finish; a second ends them. Neither cancels a run."""
+    signals: asyncio.Queue[int] = asyncio.Queue()
+    for number in STOP_SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    serving, working = asyncio.create_task(main), asyncio.create_task(service.work())
+    stop = asyncio.create_task(signals.get())
+    await asyncio.wait([serving, stop], return_when=asyncio.FIRST_COMPLETED)
+    on_stop()
+    serving.cancel()
+    working.cancel()
+    draining = asyncio.create_task(service.drain())
+    # A host closes the input and then sends SIGTERM, so that one still counts as the first.
+    forced = asyncio.create_task(_second(stop, signals))
+    await asyncio.wait([draining, forced], return_when=asyncio.FIRST_COMPLETED)
+    code = INTERRUPTED if stop.done() and stop.result() == signal.SIGINT else DONE
+    draining.cancel()
+    forced.cancel()
+    await asyncio.wait([serving, working])
+    if not serving.cancelled() and (error := serving.exception()):
+        raise error
+    return code
+
+
+async def _second(first: asyncio.Task[int], signals: asyncio.Queue[int]) -> None:
+    await first
+    await signals.get()

@@ -1,0 +1,106 @@
+"""The tools as hosts see them. Every byte here is in the model's context on every turn."""
+
+from mcp_types import Tool, ToolAnnotations
+
+from flowtool.service.listing import Listed
+from flowtool.values import Json, clip, encode
+
+INSTRUCTIONS = (
+    "Each workflow is a tool: its steps run here, and only the result comes back to you."
+    " A reply's `next` says what to do about a run that is waiting, still running, failed or large."
+)
+
+_TEXT = {"type": "string"}
+_OFFSET = {"type": "integer", "minimum": 0, "maximum": 10**12}
+_WAIT = {"type": "number", "minimum": 0}
+_REPEATED = ("default", "minimum", "maximum", "pattern")
+_DESCRIPTION_LENGTH = 2000
+
+
+def _tool(
+    name: str, description: str, required: list[str], *, reads: bool = False, **properties: Json
+) -> Tool:
+    schema = {"type": "object", "properties": properties, "additionalProperties": False}
+    tool = Tool(
+        name=name, description=description, input_schema=schema | ({"required": required} if required else {})
+    )
+    if reads:
+        tool.annotations = ToolAnnotations(read_only_hint=True)
+    return tool
+
+
+FIXED_TOOLS = {
+    tool.name: tool
+    for tool in (
+        _tool(
+            "workflow_start",
+            "Start a workflow, and wait up to `wait` seconds (default 45). batch: a list of inputs, one run each."
+            " The same idempotency_key gives the same run. reuse: an ended run, whose unchanged succeeded steps are"
+            " not repeated. stop_after: end at this step id.",
+            ["workflow"],
+            workflow=_TEXT,
+            inputs={"type": "object"},
+            batch={"type": "array", "items": {"type": "object"}, "minItems": 1, "maxItems": 100},
+            wait=_WAIT,
+            idempotency_key={"type": "string", "minLength": 1, "maxLength": 200},
+            reuse=_TEXT,
+            stop_after=_TEXT,
+        ),
+        _tool(
+            "workflow_status",
+            "A run's state. wait: seconds to wait for it to stop running. steps: add each step's receipt."
+            " Without run, lists runs by workflow and status.",
+            [],
+            reads=True,
+            run=_TEXT,
+            wait=_WAIT,
+            steps={"type": "boolean"},
+            workflow=_TEXT,
+            status={"type": "string", "enum": ["running", "waiting", "succeeded", "failed", "cancelled"]},
+            offset=_OFFSET,
+        ),
+        _tool(
+            "workflow_answer",
+            "Answer a run's wait by its schema, or send a signal. For a person's wait, omit answer: this asks them.",
+            ["run"],
+            run=_TEXT,
+            id=_TEXT,
+            answer={"description": "Any JSON"},
+        ),
+        _tool(
+            "workflow_read",
+            "Query a run's data with CEL over result, inputs and steps.ID.data|text|lines,"
+            " e.g. result.filter(r, r.n > 1).map(r, r.id). Paged by offset.",
+            ["run"],
+            reads=True,
+            run=_TEXT,
+            expr=_TEXT,
+            offset=_OFFSET,
+        ),
+        _tool(
+            "workflow_control",
+            "Cancel a run, or retry a failed or cancelled one, keeping its succeeded steps.",
+            ["run", "action"],
+            run=_TEXT,
+            action={"type": "string", "enum": ["cancel", "retry"]},
+        ),
+    )
+}
+
+
+def workflow_tool(workflow: Listed) -> Tool:
+    properties = {name: _described(each) for name, each in workflow.input_schema["properties"].items()}
+    return Tool(
+        name=workflow.name,
+        description=clip(workflow.description, _DESCRIPTION_LENGTH) or f"Runs the workflow {workflow.name}.",
+        input_schema=workflow.input_schema | {"properties": properties},
+    )
+
+
+def _described(schema: dict[str, Json]) -> dict[str, Json]:
+    """Some hosts strip these keys, so the description repeats them."""
+    if notes := [f"{key} {encode(schema[key]).decode()}" for key in _REPEATED if key in schema]:
+        return schema | {
+            "description": f"{schema.get('description', '')} ({clip(', '.join(notes), 200)})".strip()
+        }
+    return schema

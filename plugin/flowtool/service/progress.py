@@ -1,0 +1,60 @@
+"""Follows a run as it goes, in whichever process it runs."""
+
+from dataclasses import dataclass
+
+from flowtool.engine.run import Receipt
+from flowtool.runtime.live import LiveReader
+from flowtool.runtime.local.replay import Replay
+from flowtool.runtime.local.runner import Runner
+from flowtool.service.replies import Reply
+from flowtool.service.reports import receipt_json, waiting_paths
+
+_STEPS_AT_A_TIME = 200
+
+
+@dataclass(frozen=True)
+class News:
+    ended: list[Reply]
+    """The receipts of steps that have ended since the last look. Items are only counted, unless they fail."""
+    going: list[Reply]
+    """Those of the steps still going."""
+    lines: list[tuple[str, str]]
+    """What running steps have printed since."""
+    ended_in_all: int
+
+
+class Follower:
+    def __init__(self, runner: Runner, run_id: str) -> None:
+        self._runner = runner
+        self._run_id = run_id
+        self._replay: Replay | None = None
+        self._live: LiveReader | None = None
+        self._going: list[int] = []
+        self._begun = self._ended = 0
+
+    async def look(self) -> News:
+        self._replay = replay = await self._runner.replay(
+            self._runner.store.runs.get(self._run_id), self._replay
+        )
+        self._live = self._live or LiveReader(replay.artifacts)
+        run, waiting = replay.interpreter.run, waiting_paths(replay)
+        ended = [each for each in run.ended[self._ended :] if _is_worth_a_line(each)][-_STEPS_AT_A_TIME:]
+        # Numbers, since the run may pass between a live host and a replay, each with receipts of its own.
+        self._going = [
+            number
+            for number in (*self._going, *range(self._begun, len(run.receipts)))
+            if number < len(run.receipts)
+            and not run.receipts[number].is_item
+            and not run.receipts[number].outcome
+        ]
+        self._begun, self._ended = len(run.receipts), len(run.ended)
+        return News(
+            [receipt_json(each, replay, waiting) for each in ended],
+            [receipt_json(run.receipts[number], replay, waiting) for number in self._going[:20]],
+            list(self._live.news()),
+            self._ended,
+        )
+
+
+def _is_worth_a_line(receipt: Receipt) -> bool:
+    return not receipt.is_item or (receipt.outcome is not None and receipt.outcome.error is not None)

@@ -1,0 +1,109 @@
+"""Queries over what a run has stored. They see only the masked copies."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from flowtool.engine.run import Receipt
+from flowtool.engine.scope import SKIPPED
+from flowtool.errors import FlowError
+from flowtool.language.cel import Expression, compile_expression
+from flowtool.language.issues import choices
+from flowtool.runtime.effort import work
+from flowtool.runtime.local.replay import Replay
+from flowtool.runtime.local.runner import Runner
+from flowtool.runtime.summary import preview
+from flowtool.runtime.view import StepFields, View
+from flowtool.service.replies import Reply, fitting, room_beside
+from flowtool.values import Json, cut, encode
+
+_NAMES = ("result", "steps", "inputs")
+
+
+class Reader:
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._last: Replay | None = None
+        """Paging, and following, come back to the same run."""
+
+    async def replay(self, run_id: str) -> Replay:
+        known = self._last if self._last and self._last.run.id == run_id else None
+        self._last = await self._runner.replay(self._runner.store.runs.get(run_id), known)
+        return self._last
+
+    async def value(self, run_id: str, source: str) -> Json:
+        source = source.strip()
+        if source.startswith("${{") and source.endswith("}}"):
+            source = source[3:-2].strip()
+        expression = compile_expression(source)
+        replay = await self.replay(run_id)
+        for name, *_ in expression.references:
+            if name not in _NAMES:
+                raise FlowError("unknown_name", f"`{name}` is not in scope. {choices(name, _NAMES)}")
+        receipts = {each.path: each for each in replay.interpreter.run.receipts}
+        return await work(lambda quick: _evaluate(expression, replay, receipts, quick))
+
+    async def page(self, run_id: str, source: str, offset: int) -> Reply:
+        """A list is paged by items, a map by entries and a text by characters."""
+        value = await self.value(run_id, source)
+        room = room_beside({})
+        page: Json
+        if isinstance(value, str):
+            rest = value[offset : offset + room + 1]
+            page = rest if (shortened := cut(rest, room)) == rest else shortened[:-1]
+        elif isinstance(value, list):
+            page = fitting(islice(value, offset, None), room)
+        elif isinstance(value, dict):
+            page = dict(fitting(islice(value.items(), offset, None), room))
+        else:
+            return {"value": value}
+        reply: Reply = {"value": page}
+        end = offset + len(page)
+        if not page and end < len(value):
+            key = end if isinstance(value, list) else next(islice(value, end, None))
+            reply = {"value_preview": preview(value[key])}
+            reply["next"] = (
+                f"This one is too large for a page. Read it alone: add [{cut(encode(key).decode(), 200)}] to expr."
+            )
+            end += 1
+        if offset or end < len(value) or "next" in reply:
+            reply["total"] = len(value)
+        return reply | {"next_offset": end} if end < len(value) else reply
+
+
+def _evaluate(expression: Expression, replay: Replay, receipts: dict[str, Receipt], quick: bool) -> Json:
+    view = View(replay.facts, replay.interpreter.scope, quick, masked=True)
+    view["steps"] = _StepsByPath(replay, receipts, quick)
+    if any(reference[0] == "result" for reference in expression.references):
+        outcome = replay.interpreter.outcome
+        if outcome is None or outcome.status != "succeeded":
+            raise FlowError(
+                "no_result", "the run has not succeeded, so it has no result. Read `steps.ID.text` instead"
+            )
+        view["result"] = replay.outputs.value(outcome.output, True, quick)
+    return view.fill(expression.evaluate)
+
+
+@dataclass
+class _StepsByPath(Mapping[str, Any]):
+    """Reaches inside repeats and children too: `steps['deploy[3]/build']`."""
+
+    replay: Replay
+    receipts: dict[str, Receipt]
+    quick: bool
+
+    def __getitem__(self, path: str) -> StepFields:
+        if receipt := self.receipts.get(path):
+            if receipt.outcome is None:
+                raise FlowError("no_result", f"`{path}` has not ended yet")
+            return StepFields(self.replay.outputs, receipt.node, receipt.outcome, True, self.quick)
+        if inner := next((each for each in self.receipts if each.endswith(f"/{path}")), None):
+            raise FlowError("out_of_scope", f"`{path}` is inside another step: read it as steps['{inner}']")
+        return StepFields(self.replay.outputs, self.replay.workflow.nodes[path], SKIPPED, True, self.quick)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self.replay.interpreter.scope.outcomes))
+
+    def __len__(self) -> int:
+        return len(self.replay.interpreter.scope.outcomes)

@@ -1,0 +1,65 @@
+"""One project, open for use."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from flowtool.runtime.environment import Environment
+from flowtool.runtime.places import Places
+from flowtool.service.library import Library
+from flowtool.service.listing import Listing
+from flowtool.service.replies import Reply, refusal
+
+if TYPE_CHECKING:
+    from flowtool.language.model import Workflow
+    from flowtool.service.runs import RunService
+
+_FIRST_LOOK_SECONDS = 0.3
+
+
+class Service:
+    """What concerns runs is loaded on first use, so that the first list of tools comes quickly."""
+
+    def __init__(self, project: str | Path | None = None, environ: Mapping[str, str] = os.environ) -> None:
+        self.places = Places.find(project, environ)
+        self.environment = Environment(self.places, environ, f"{os.getpid()}-{os.urandom(4).hex()}")
+        self.library = Library(self.environment)
+
+    @cached_property
+    def listing(self) -> Listing:
+        return Listing(self.environment, self.library)
+
+    @cached_property
+    def runs(self) -> "RunService":
+        from flowtool.service.runs import RunService
+
+        return RunService(self.environment)
+
+    async def workflow(self, name: str) -> "Workflow":
+        self.environment.refresh()
+        return self.library.cached(name) or await asyncio.to_thread(self.library.get, name)
+
+    def refusal(self, error: Exception) -> Reply:
+        """An error as a reply. Its message may quote a caller's or a file's text, so it is masked."""
+        masked: Reply = self.environment.secrets.masker().value(refusal(error))
+        return masked
+
+    async def work(self) -> None:
+        """Carry on the project's runs as they fall due or lose their process, until cancelled."""
+        await asyncio.sleep(_FIRST_LOOK_SECONDS)
+        while not (self.places.state / "journal.db").exists():
+            await asyncio.sleep(_FIRST_LOOK_SECONDS)
+        await self.runs.runner.serve()
+
+    async def drain(self) -> None:
+        """Start no more steps, and let those in flight finish."""
+        if "runs" in vars(self):
+            await self.runs.runner.drain()
+
+    async def close(self) -> None:
+        if "runs" in vars(self):
+            await self.runs.runner.close()
+        await self.environment.close()

@@ -1,0 +1,116 @@
+"""Turns a request into stored runs."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+
+from flowtool.engine.interpreter import INPUTS
+from flowtool.errors import FlowError
+from flowtool.language.issues import choices
+from flowtool.language.model import Loop, Workflow, walk
+from flowtool.runtime.local.host import LocalHost
+from flowtool.runtime.local.runner import Runner
+from flowtool.runtime.local.runs import RunRow
+from flowtool.runtime.memo import reusable
+from flowtool.runtime.records import Entry, Output, Record, Restart
+from flowtool.values import Json, encode
+
+_ID_LETTERS = "23456789abcdefghijkmnpqrstuvwxyz"
+
+
+@dataclass(frozen=True)
+class Options:
+    idempotency_key: str | None = None
+    reuse: str | None = None
+    stop_after: str | None = None
+
+
+async def start_runs(
+    runner: Runner, workflow: Workflow, batch: Sequence[Mapping[str, Json]], options: Options
+) -> list[str]:
+    if options.stop_after is not None:
+        _check_stop_after(workflow, options.stop_after)
+    drafts = []
+    for index, inputs in enumerate(_bound(workflow, batch)):
+        key = options.idempotency_key
+        if key is not None and index:
+            key = f"{key}\0{index}"
+        drafts.append(await _draft(runner, workflow, inputs, key, len(batch), options))
+    run_ids, new = [], []
+    store = runner.store
+    with store.transaction():
+        for host, entries in drafts:
+            run = host.run
+            if earlier := run.idempotency_key is not None and store.runs.with_key(run.idempotency_key):
+                if (earlier.request, earlier.stop_after) != (run.request, run.stop_after):
+                    problem = f"that idempotency key started run {earlier.id}, with another workflow or other inputs"
+                    raise FlowError("key_reused", problem)
+                run_ids.append(earlier.id)
+                continue
+            store.runs.add(run, workflow.definition)
+            host.journal_bytes, host.number = store.runs.append(run.id, 1, entries), 1
+            run_ids.append(run.id)
+            new.append(host)
+    for host in new:
+        runner.launch(host)
+    return run_ids
+
+
+def _bound(workflow: Workflow, batch: Sequence[Mapping[str, Json]]) -> list[dict[str, Json]]:
+    bound = []
+    for index, arguments in enumerate(batch):
+        try:
+            bound.append(workflow.inputs.bind(arguments))
+        except FlowError as error:
+            raise (
+                FlowError(error.code, f"batch[{index}]: {error.message}") if batch[1:] else error
+            ) from None
+    return bound
+
+
+async def _draft(
+    runner: Runner,
+    workflow: Workflow,
+    inputs: dict[str, Json],
+    key: str | None,
+    batch_size: int,
+    options: Options,
+) -> tuple[LocalHost, list[Entry]]:
+    """A run, ready to be stored, and the start of its journal."""
+    run_id = "".join(_ID_LETTERS[byte % 32] for byte in secrets.token_bytes(8))
+    request = sha256(encode([workflow.name, batch_size, inputs], order="sorted")).hexdigest()[:32]
+    run = RunRow(run_id, workflow.name, workflow.digest, options.stop_after, key, request, time.time())
+    host = runner.new_host(run, workflow)
+    restart = [await _reuse(runner, host, options.reuse)] if options.reuse is not None else []
+    entries: list[Entry] = [
+        Record(INPUTS, run.started, "succeeded", output=Output(host.artifacts.put(encode(inputs))))
+    ]
+    entries += restart
+    for entry in entries:
+        host.apply(entry)
+    return host, entries
+
+
+async def _reuse(runner: Runner, host: LocalHost, old_id: str) -> Restart:
+    old = runner.store.runs.get(old_id)
+    if old.ended is None:
+        raise FlowError(
+            "cannot_reuse", f"run {old_id} is still {old.status}: let it end, or cancel it, first"
+        )
+    replay = await runner.replay(old)
+    await asyncio.to_thread(host.artifacts.inherit, replay.artifacts)
+    same_request = (old.definition, old.request) == (host.run.definition, host.run.request)
+    return Restart(time.time(), True, reusable(replay.history, same_request=same_request))
+
+
+def _check_stop_after(workflow: Workflow, step_id: str) -> None:
+    steps = list(walk(workflow.body.steps))
+    repeats = (node for node in steps if node.for_each or isinstance(node.body, Loop))
+    repeated = {inner.id for node in repeats for inner in (*node.inner_nodes(), *walk(node.handler))}
+    once = [node.id for node in steps if node.id not in repeated]
+    if step_id not in once:
+        problem = f"`stop_after` must name a step that runs once, not `{step_id}`. {choices(step_id, once)}"
+        raise FlowError("unknown_step", problem)
