@@ -55,6 +55,8 @@ class Source:
             while chunk := self._file.read(min(left, _CHUNK_BYTES)):
                 left -= len(chunk)
                 yield chunk
+            if left:
+                raise OSError("it shrank while it was being read")
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         chunks = iter(self)

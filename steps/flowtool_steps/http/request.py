@@ -24,9 +24,8 @@ class Body:
         return cls(urlencode(list(_pairs(values))).encode(), "application/x-www-form-urlencoded")
 
     @property
-    def headers(self) -> dict[str, str]:
-        size = len(self.content) if isinstance(self.content, bytes) else self.content.size
-        return {"content-type": self.media_type, "content-length": str(size)}
+    def size(self) -> int:
+        return len(self.content) if isinstance(self.content, bytes) else self.content.size
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,8 @@ class Request:
 def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     try:
         url = base.join(text.strip()) if base else httpx.URL(text.strip())
-        if url.scheme not in ("http", "https") or not url.host:
-            raise ValueError("it must start with http:// or https:// and a host")
+        if url.scheme not in ("http", "https") or not url.host or "%" in url.host:
+            raise ValueError("it must start with http:// or https:// and a valid host")
         if not 0 <= (url.port or 0) <= 65535:
             raise ValueError("its port is out of range")
     except (httpx.InvalidURL, ValueError) as error:
@@ -76,10 +75,10 @@ def _pairs(values: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
                 yield name, as_text(item)
 
 
-def encode_headers(headers: Mapping[str, str | None]) -> dict[bytes, bytes]:
-    """Without the null ones. Of names that differ only in case, the last wins."""
+def encode_headers(*layers: Mapping[str, str | None]) -> dict[bytes, bytes]:
+    """A later layer wins, whatever the name's case, and null removes."""
     encoded = {}
-    for name, value in {name.lower(): value for name, value in headers.items()}.items():
+    for name, value in {name.lower(): value for layer in layers for name, value in layer.items()}.items():
         if value is None:
             continue
         if not _TOKEN.fullmatch(name):

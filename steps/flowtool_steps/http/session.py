@@ -69,10 +69,13 @@ class Session:
 def _outgoing(request: Request, credentials: Credentials, cookies: httpx.Cookies) -> httpx.Request:
     body = request.body
     content = body.content if body else b""
+    defaults = {**_DEFAULT_HEADERS, "content-type": body.media_type if body else None}
+    # Only the body knows its length; one copied from another request would break this one.
+    framing = {"content-length": str(body.size) if body else None, "transfer-encoding": None}
     outgoing = httpx.Request(
         request.method,
         with_query(request.url, credentials.query),
-        headers=encode_headers({**_DEFAULT_HEADERS, **(body.headers if body else {}), **credentials.headers}),
+        headers=encode_headers(defaults, credentials.headers, framing),
         # httpx would take a file for a blocking iterable.
         content=content if isinstance(content, bytes) else aiter(content),
     )
@@ -93,7 +96,11 @@ def _redirected(request: Request, response: httpx.Response) -> Request:
 def _network_errors(request: httpx.Request) -> Iterator[None]:
     try:
         yield
-    except (httpx.RequestError, httpx.InvalidURL) as error:
+    except (httpx.InvalidURL, UnicodeError) as error:
+        # httpx works out a redirect's URL even when it is not to follow it.
+        message = f"{request.method} {request.url} led to a URL that is not valid: {error}"
+        raise StepError("bad_url", message) from None
+    except httpx.RequestError as error:
         message = f"{request.method} {request.url} failed: {_cause(error)}"
         raise StepError("connection_failed", message) from None
 

@@ -80,7 +80,7 @@ class Http(Step):
             yield Problem("conflicting_keys", message, (bodies[1],))
         url = written.get("url")
         if isinstance(url, str) and not _may_be_http(url):
-            yield Problem("invalid_value", "url must start with http:// or https://.", ("url",))
+            yield Problem("bad_value", "url must start with http:// or https://.", ("url",))
         yield from auth_problems(written.get("auth"))
 
     @classmethod
