@@ -1,0 +1,99 @@
+import json
+
+import pytest
+
+PEOPLE = [{"id": "007", "name": "Zoë"}, {"id": "8", "name": "Li, Bo"}]
+ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+
+
+def reading(project, extension, content, **keys):
+    project.write(f"file.{extension}", content)
+    step = {"id": "it", "type": "read_file", "path": f"file.{extension}", **keys}
+    return json.dumps({"description": "Parse a file.", "steps": [step], "result": "${{ steps.it.data }}"})
+
+
+def short(value):
+    return ascii(value)[:30]
+
+
+@pytest.mark.parametrize(
+    ("extension", "content", "data"),
+    [
+        ("json", '\ufeff[12345678901234567890, "007", null]', [12345678901234567890, "007", None]),
+        ("jsonl", '{"a": "x\u2028y"}\r\n\r\n2', [{"a": "x\u2028y"}, 2]),
+        ("yaml", "on: no\nday: 2027-01-02\nn: 3", {"on": "no", "day": "2027-01-02", "n": 3}),
+        ("toml", "a = 2027-01-02T03:04:05Z\nb = [inf]", {"a": "2027-01-02T03:04:05Z", "b": ["inf"]}),
+        ("xml", '<r a="1"><i>x &amp; y</i><i>2</i></r>', {"r": {"@a": "1", "i": ["x & y", "2"]}}),
+        ("xml", b'<?xml version="1.0" encoding="ISO-8859-1"?><r>\xe9</r>', {"r": "é"}),
+        ("csv", "", []),
+        ("csv", "name\nA; B\nC\nD\n", [{"name": "A; B"}, {"name": "C"}, {"name": "D"}]),
+        ("csv", "a,a,a_2\n1,2,3\n", [{"a": "1", "a_3": "2", "a_2": "3"}]),
+        ("csv", ",a,b\n0,1\n", [{"column_1": "0", "a": "1", "b": ""}]),
+        ("csv", 'a;b\n1,5;" x\r\n""y"""\n', [{"a": "1,5", "b": ' x\n"y"'}]),
+    ],
+    ids=short,
+)
+def test_each_format_gives_plain_json(project, extension, content, data):
+    assert project.result(reading(project, extension, content)) == data
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '\ufeffid,name\r\n007,Zoë\r\n8,"Li, Bo"\r\n',
+        "id;name;\n007;Zoë;\n;;\n\n8;Li, Bo;",
+        "id\tname\r007\tZoë\r8\tLi, Bo\r",
+        "sep=|\nid|name\n007|Zoë\n8|Li, Bo\n",
+        'id, name\n007, Zoë\n8, "Li, Bo"\n',
+        "People, 2027;\n;\nid;name\n007;Zoë\n8;Li, Bo\n",
+    ],
+    ids=short,
+)
+def test_a_table_reads_the_same_however_it_was_saved(project, content):
+    assert project.result(reading(project, "csv", content)) == PEOPLE
+
+
+@pytest.mark.parametrize(
+    ("content", "words", "fix", "data"),
+    [
+        ("Title\na,b\n1,2\n", "set `skip_lines: 1`", {"skip_lines": 1}, [{"a": "1", "b": "2"}]),
+        ("a,\n1,2\n", "set `skip_lines: 0`", {"skip_lines": 0}, [{"a": "1", "column_2": "2"}]),
+        ("a,b;c\n1,2;3\n", "Set `separator`", {"separator": ";"}, [{"a,b": "1,2", "c": "3"}]),
+    ],
+    ids=short,
+)
+def test_an_ambiguous_table_names_the_option_that_settles_it(project, content, words, fix, data):
+    assert words in project.error(reading(project, "csv", content))["message"]
+    assert project.result(reading(project, "csv", content, parse={"format": "csv", **fix})) == data
+
+
+@pytest.mark.parametrize(
+    ("extension", "content", "words"),
+    [
+        ("json", '{\n"a": nope}', "line 2"),
+        ("json", "1\n2\n", "parse: jsonl"),
+        ("json", "", "empty"),
+        ("json", "[" * 100_000, "nested too deeply"),
+        ("jsonl", "1\n\n{\n", "line 3"),
+        ("yaml", "a: 1\na: 2\n", "line 2"),
+        ("yaml", ALIAS_BOMB, "aliases"),
+        ("toml", "a = 1\nb =\n", "line 2"),
+        ("toml", "a = " + "[" * 5000, "nested too deeply"),
+        ("xml", "<a>\n</b>", "line 2"),
+        ("xml", "<a>" * 5000 + "</a>" * 5000, "nested too deeply"),
+        ("xml", '<!DOCTYPE a [<!ENTITY x "y">]><a>&x;</a>', "entities"),
+        ("csv", "a,b\n1,2\n3,4,5\n", "line 3 has a value in column 3"),
+        ("csv", 'a,b\n1,"2\n3,4\n', "line 2 has a quote"),
+        ("csv", b"a\n\xe9\n", "Line 2 is not valid utf-8 (byte 0xe9). Set `encoding`"),
+        ("json", b'"\xe9"', "Set `encoding`"),
+        ("jsonl", b'"\xe9"', "Set `encoding`"),
+        ("yaml", b"\xe9", "Set `encoding`"),
+        ("toml", b'a = "\xe9"', "Set `encoding`"),
+        ("xml", b"<a>\xe9</a>", "Set `encoding`"),
+    ],
+    ids=short,
+)
+def test_what_cannot_be_parsed_names_the_cause(project, extension, content, words):
+    error = project.error(reading(project, extension, content))
+    assert error["code"] == "parse_error"
+    assert words in error["message"]
