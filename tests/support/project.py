@@ -154,12 +154,8 @@ class Project:
     @contextmanager
     def connect(self, mode="auto", **options):
         """To `flowtool serve` in a process of its own."""
-        server = StdioServerParameters(
-            command=FLOWTOOL[0], args=[*FLOWTOOL[1:], "serve"], cwd=self.dir, env=self.env
-        )
-        with self.portal.wrap_async_context_manager(
-            Client(server, mode=mode, cache=None, **options)
-        ) as client:
+        server = StdioServerParameters(command=FLOWTOOL[0], args=[*FLOWTOOL[1:], "serve"], cwd=self.dir, env=self.env)
+        with self.portal.wrap_async_context_manager(Client(server, mode=mode, cache=None, **options)) as client:
             yield Session(self.portal, client)
 
     @contextmanager

@@ -16,12 +16,8 @@ def parser() -> ArgumentParser:
     commands = root.add_subparsers(metavar="COMMAND", required=True)
 
     def add_common(to: ArgumentParser) -> None:
-        to.add_argument(
-            "--project", metavar="DIR", default=SUPPRESS, help="default: FLOWTOOL_PROJECT, else here"
-        )
-        to.add_argument(
-            "--json", action="store_true", default=SUPPRESS, help="print the reply as MCP gives it"
-        )
+        to.add_argument("--project", metavar="DIR", default=SUPPRESS, help="default: FLOWTOOL_PROJECT, else here")
+        to.add_argument("--json", action="store_true", default=SUPPRESS, help="print the reply as MCP gives it")
 
     def command(name: str, function: str, summary: str) -> ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
@@ -45,9 +41,7 @@ def parser() -> ArgumentParser:
     run.add_argument("name", metavar="NAME")
     run.add_argument("-i", "--input", action="append", default=[], metavar="KEY=VALUE")
     run.add_argument("--inputs", metavar="JSON", help="a JSON object, or - to read one from standard input")
-    run.add_argument(
-        "--reuse", metavar="RUN", help="keep that run's succeeded steps where nothing has changed"
-    )
+    run.add_argument("--reuse", metavar="RUN", help="keep that run's succeeded steps where nothing has changed")
     run.add_argument("--stop-after", metavar="ID", help="end at this step, with its output as the result")
 
     status = command("status", "runs:status", "show a run and its steps, or the latest runs")
@@ -69,9 +63,7 @@ def parser() -> ArgumentParser:
     read = command("read", "runs:read", "evaluate an expression over a run's result, steps and inputs")
     read.add_argument("run", metavar="RUN")
     read.add_argument("expr", nargs="?", default="result", metavar="EXPR")
-    read.add_argument(
-        "--offset", type=natural, default=0, metavar="N", help="with --json: where the page starts"
-    )
+    read.add_argument("--offset", type=natural, default=0, metavar="N", help="with --json: where the page starts")
 
     command("cancel", "runs:cancel", "cancel a run").add_argument("run", metavar="RUN")
     retry = command("retry", "runs:retry", "retry a failed or cancelled run, keeping its succeeded steps")

@@ -24,9 +24,7 @@ EXIT_CODES = {
 _LOOK_SECONDS = 0.1
 
 
-async def attend(
-    service: Service, run_id: str, arguments: Namespace, follower: Follower | None = None
-) -> int:
+async def attend(service: Service, run_id: str, arguments: Namespace, follower: Follower | None = None) -> int:
     """Carry the run on until it ends or must wait. Ctrl-C cancels it; SIGTERM leaves it to another process."""
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -54,9 +52,7 @@ async def attend(
     return code or finished
 
 
-async def follow(
-    service: Service, run_id: str, follower: Follower, *, takes_part: bool, asks: bool = False
-) -> Reply:
+async def follow(service: Service, run_id: str, follower: Follower, *, takes_part: bool, asks: bool = False) -> Reply:
     """Until the run is no longer running or, with `asks`, has a question."""
     with display() as shown:
         while True:
@@ -109,18 +105,13 @@ async def report(service: Service, reply: Reply, arguments: Namespace) -> int:
     say_state(service, reply)
     sys.stderr.flush()
     if status == "succeeded":
-        show_value(
-            reply["result"] if "result" in reply else await service.runs.reader.value(run_id, "result")
-        )
+        show_value(reply["result"] if "result" in reply else await service.runs.reader.value(run_id, "result"))
     return EXIT_CODES[status]
 
 
 def say_state(service: Service, reply: Reply) -> None:
     run_id = reply["run"]
-    say(
-        f"run {run_id} {reply['status']}"
-        + (f", asleep until {reply['wake_at']}" if "wake_at" in reply else "")
-    )
+    say(f"run {run_id} {reply['status']}" + (f", asleep until {reply['wake_at']}" if "wake_at" in reply else ""))
     for wait in reply.get("waiting", ()):
         say(f"{wait['kind']}: {wait['message']}\n  flowtool answer {run_id} {quote(wait['id'])}")
     if more := reply.get("more_waiting"):

@@ -38,9 +38,7 @@ class TerminalDisplay(PlainDisplay):
         from rich.console import Console
         from rich.live import Live
 
-        self._live = Live(
-            console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
-        )
+        self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
 
     def __enter__(self) -> Self:
         self._live.start()
@@ -53,9 +51,7 @@ class TerminalDisplay(PlainDisplay):
         from rich.text import Text
 
         def line(receipt: Reply) -> Text:
-            mark, colour = _MARKS.get(
-                receipt["status"], (_SPINNER[int(time.time() * 10) % len(_SPINNER)], "cyan")
-            )
+            mark, colour = _MARKS.get(receipt["status"], (_SPINNER[int(time.time() * 10) % len(_SPINNER)], "cyan"))
             name, _, took, *notes = receipt_cells(receipt)
             took = took or duration(time.time() - datetime.fromisoformat(receipt["started"]).timestamp())
             return Text.assemble(

@@ -34,9 +34,7 @@ async def _run(arguments: Namespace) -> int:
     from flowtool.service.service import Service
 
     logging.basicConfig(format="flowtool: %(message)s", level=logging.CRITICAL)
-    logging.getLogger("flowtool").setLevel(
-        logging.DEBUG if os.environ.get("FLOWTOOL_DEBUG") else logging.WARNING
-    )
+    logging.getLogger("flowtool").setLevel(logging.DEBUG if os.environ.get("FLOWTOOL_DEBUG") else logging.WARNING)
     module, _, function = arguments.function.partition(":")
     service = None
     try:

@@ -82,9 +82,7 @@ def size(count: float) -> str:
 
 def receipt_cells(receipt: Reply) -> list[str]:
     notes = [
-        f"{receipt.get('items_ended', receipt['items'])}/{receipt['items']} items"
-        if "items" in receipt
-        else "",
+        f"{receipt.get('items_ended', receipt['items'])}/{receipt['items']} items" if "items" in receipt else "",
         f"{receipt['attempts']} attempts" if receipt.get("attempts", 0) > 1 else "",
         "reused" if receipt.get("reused") else "",
         f"answered by {receipt['answered_by']}" if "answered_by" in receipt else "",

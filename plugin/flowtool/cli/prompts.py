@@ -28,10 +28,7 @@ async def ask(service: Service, run_id: str, wait: WaitRow) -> bool:
     form = Form(wait.asked.schema)
     while True:
         try:
-            filled = {
-                name: await _ask_field(name, field, name in form.required)
-                for name, field in form.fields.items()
-            }
+            filled = {name: await _ask_field(name, field, name in form.required) for name, field in form.fields.items()}
             answers.give(run_id, wait.id, form.answer(filled), TERMINAL, key=wait.key)
         except EOFError:
             say("")
@@ -47,9 +44,7 @@ async def ask(service: Service, run_id: str, wait: WaitRow) -> bool:
 
 async def _ask_field(name: str, field: dict[str, Json], is_required: bool) -> Json:
     options = "y/n" if field["type"] == "boolean" else "/".join(field.get("enum", ()))
-    default = (
-        f"default {as_text(field['default'])}" if "default" in field else "" if is_required else "optional"
-    )
+    default = f"default {as_text(field['default'])}" if "default" in field else "" if is_required else "optional"
     if field.get("description"):
         say(f"  {field['description']}")
     hint = ", ".join(filter(None, (options, default)))

@@ -40,11 +40,7 @@ async def run(service: Service, arguments: Namespace) -> int:
 
 
 def _inputs(arguments: Namespace, declared: Inputs) -> dict[str, Json]:
-    text = (
-        sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-        if arguments.inputs == "-"
-        else arguments.inputs
-    )
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if arguments.inputs == "-" else arguments.inputs
     inputs = {} if text is None else _json(text, "--inputs")
     if not isinstance(inputs, dict):
         raise FlowError("bad_arguments", "--inputs must be a JSON object")
@@ -67,9 +63,7 @@ def _json(text: str, option: str) -> Json:
     try:
         return decode(text)
     except (ValueError, RecursionError) as error:
-        raise FlowError(
-            "bad_arguments", f"{option} is not JSON ({error}); text needs its own double quotes"
-        ) from None
+        raise FlowError("bad_arguments", f"{option} is not JSON ({error}); text needs its own double quotes") from None
 
 
 async def status(service: Service, arguments: Namespace) -> int:
@@ -88,10 +82,7 @@ async def status(service: Service, arguments: Namespace) -> int:
     else:
         show(
             table(
-                [
-                    receipt_cells(each)
-                    for each in reports.receipts(await runs.reader.replay(run_id), arguments.offset)
-                ]
+                [receipt_cells(each) for each in reports.receipts(await runs.reader.replay(run_id), arguments.offset)]
             )
         )
         say_problems(reply)
@@ -137,9 +128,7 @@ async def answer(service: Service, arguments: Namespace) -> int:
     elif wait is None or (wait.asked.name and not wait.asked.schema):
         service.runs.answers.give(run_id, arguments.id, None, by)
     elif not prompts.at_a_terminal():
-        raise FlowError(
-            "bad_arguments", "there is no terminal to ask at: give --approve, --reject or --value"
-        )
+        raise FlowError("bad_arguments", "there is no terminal to ask at: give --approve, --reject or --value")
     elif not await prompts.ask(service, run_id, wait):
         return WAITING
     return await attend(service, run_id, arguments, follower)

@@ -31,9 +31,7 @@ async def worker(service: Service, arguments: Namespace) -> int:
     return await _until_stopped(service, asyncio.Event().wait(), lambda: None)
 
 
-async def _until_stopped(
-    service: Service, main: Coroutine[Any, Any, object], on_stop: Callable[[], None]
-) -> int:
+async def _until_stopped(service: Service, main: Coroutine[Any, Any, object], on_stop: Callable[[], None]) -> int:
     """The first signal lets the steps in flight finish; a second ends them. Neither cancels a run."""
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in STOP_SIGNALS:

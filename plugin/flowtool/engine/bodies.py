@@ -45,9 +45,7 @@ async def attempt(
     if outcome.error and outcome.error.code == "timeout" and outcome.error.step == position.path:
         idempotent = await run.do("idempotent", TestIdempotent(position, node), region)
         outcome.error.may_have_acted = not idempotent.control
-    if outcome.status == "succeeded" and (
-        settings.parse or node.output_schema or node.retry_until or node.check
-    ):
+    if outcome.status == "succeeded" and (settings.parse or node.output_schema or node.retry_until or node.check):
         inspect = Inspect(position, outcome.output, settings.parse, node.output_schema)
         outcome = await _inspect(run, inspect, region)
     return outcome, None
@@ -141,9 +139,7 @@ async def run_workflow(run: Run, scope: Scope, outer: Region) -> Outcome:
     )
     with Region(outer) as region:
         call = run.calls[frame] = Call(region, gates)
-        outcome = await _limited(
-            run, whole.timeout, position, region, partial(_group, run, workflow.body, position)
-        )
+        outcome = await _limited(run, whole.timeout, position, region, partial(_group, run, workflow.body, position))
     del run.calls[frame]
     if call.stopped and outcome.status != "failed" and not outer.cancelled:
         outcome = call.stopped
@@ -158,9 +154,7 @@ async def _group(run: Run, group: model.Group, position: Position, region: Regio
     if group.cleanup:
         error = outcome.error or region.reason
         with Region(region, shield=FIRM) as shielded:
-            cleaned = await steps.run_block(
-                run, group.cleanup, position.scope.with_error(error, began), shielded
-            )
+            cleaned = await steps.run_block(run, group.cleanup, position.scope.with_error(error, began), shielded)
         if cleaned.error and outcome.error:
             run.warnings.append(cleaned.error)
         elif cleaned.status != "succeeded" and not outcome.error:
@@ -168,9 +162,7 @@ async def _group(run: Run, group: model.Group, position: Position, region: Regio
     return await _result(run, group.result, outcome, position, region)
 
 
-async def _result(
-    run: Run, result: Template | None, outcome: Outcome, position: Position, region: Region
-) -> Outcome:
+async def _result(run: Run, result: Template | None, outcome: Outcome, position: Position, region: Region) -> Outcome:
     if result is None or outcome.status != "succeeded":
         return outcome
     leaves_run = position.node is None and position.scope.frame.caller is None
@@ -183,9 +175,7 @@ async def _loop(run: Run, loop: model.Loop, position: Position, region: Region) 
     for index in range(limit):
         path = f"{position.path}[{index}]"
         previous = Ref(outputs[-1]) if outputs and outputs[-1] else None
-        here = Position(
-            position.node, path, position.scope.inner(path, {"index": index, "previous": previous})
-        )
+        here = Position(position.node, path, position.scope.inner(path, {"index": index, "previous": previous}))
         outcome = await steps.run_block(run, loop.steps, here.scope, region)
         outcome = await _result(run, loop.result, outcome, here, region)
         if outcome.status != "succeeded":
@@ -214,9 +204,7 @@ async def _branch(run: Run, branch: model.Branch, position: Position, region: Re
 
 async def _stop(run: Run, stop: model.Stop, position: Position, region: Region) -> Outcome:
     frame = position.scope.frame
-    operation = (
-        Raise(position, stop.error) if stop.error else Evaluate(position, stop.result, not frame.caller)
-    )
+    operation = Raise(position, stop.error) if stop.error else Evaluate(position, stop.result, not frame.caller)
     outcome = outcome_of(await run.scheduler.perform(f"{position.path}:result", operation, region))
     if outcome is CANCELLED or (outcome.error and outcome.error.code != "stopped"):
         return outcome

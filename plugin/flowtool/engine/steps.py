@@ -71,11 +71,7 @@ async def _run_step(run: Run, node: Node, scope: Scope, region: Region) -> Outco
     run.close_receipt(receipt, outcome)
     if outcome.error and node.continues:
         run.warnings.append(outcome.error)
-    if (
-        position.path == run.stop_after
-        and outcome.status != "cancelled"
-        and (node.continues or not outcome.error)
-    ):
+    if position.path == run.stop_after and outcome.status != "cancelled" and (node.continues or not outcome.error):
         run.stopped_after = True
         run.stop(scope.frame, Outcome("succeeded", outcome.output))
     return outcome
@@ -176,9 +172,7 @@ async def _with_retries(
         position.scope.outcomes[node.id] = outcome
         if not await _worth_retrying(run, node, outcome.error, position, region):
             return outcome
-        delay = (
-            _backoff(retry, receipt.attempts, run.id + position.path) if retry_after is None else retry_after
-        )
+        delay = _backoff(retry, receipt.attempts, run.id + position.path) if retry_after is None else retry_after
         await run.sleep("delay", run.scheduler.now + delay, position, region)
         for inner in node.inner_nodes():
             position.scope.outcomes.pop(inner.id, None)

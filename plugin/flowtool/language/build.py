@@ -268,9 +268,7 @@ class _Builder:
         if child.depth >= (most := self.setting.limits.child_depth):
             problem = f"workflows may call each other {most} deep at most (limits.child_depth)"
             self.reading.report("too_deep", problem, (*at, "workflow"))
-        given = respell(
-            own.get("inputs", {}), child.inputs.json_schema(), (*at, "inputs"), self.reading.spellings
-        )
+        given = respell(own.get("inputs", {}), child.inputs.json_schema(), (*at, "inputs"), self.reading.spellings)
         if isinstance(given, dict):
             own["inputs"] = given
             for key in given.keys() - child.inputs.keys():
@@ -278,9 +276,7 @@ class _Builder:
                 self.reading.report("unknown_input", problem, (*at, "inputs", key))
             for key, each in child.inputs.items():
                 if each.required and key not in given:
-                    self.reading.report(
-                        "missing_key", f"`{name}` needs the input `{key}`", (*at, "inputs", key)
-                    )
+                    self.reading.report("missing_key", f"`{name}` needs the input `{key}`", (*at, "inputs", key))
         return Call(child, self._template(given, (*at, "inputs")))
 
     def _stop(self, own: dict[str, Json], at: Location) -> Stop:
@@ -331,6 +327,4 @@ def _without_conditions(written: dict[str, Json]) -> dict[str, Json]:
 
 
 def _rebased(operation: dict[str, Json], at: Location) -> dict[str, Json]:
-    return {
-        key: pointer(at) + value if key in ("path", "from") else value for key, value in operation.items()
-    }
+    return {key: pointer(at) + value if key in ("path", "from") else value for key, value in operation.items()}

@@ -102,9 +102,7 @@ def _read(model: type[F], path: Path, shown: str) -> F:
         if "mcpServers" in written and "mcp_servers" not in written:
             written["mcp_servers"] = written.pop("mcpServers")
             places = reading.document.places
-            places |= {
-                ("mcp_servers", *at[1:]): place for at, place in places.items() if at[0] == "mcpServers"
-            }
+            places |= {("mcp_servers", *at[1:]): place for at, place in places.items() if at[0] == "mcpServers"}
         for key in written.keys() & set(keys_at(UserFile, ())) - set(keys_at(model, ())):
             reading.report("misplaced_key", f"`{key}` may stand only in the user's config.yaml", (key,))
             del written[key]

@@ -34,9 +34,7 @@ class Inputs(dict[str, Input]):
 
     def bind(self, arguments: Mapping[str, Json]) -> dict[str, Json]:
         """The arguments with defaults added. Null for an optional input means that it was left out."""
-        problems = [
-            f"`{name}` is not an input. {choices(name, self)}" for name in arguments if name not in self
-        ]
+        problems = [f"`{name}` is not an input. {choices(name, self)}" for name in arguments if name not in self]
         values = {}
         for name, each in self.items():
             value = arguments.get(name)

@@ -78,9 +78,7 @@ class _Linker:
         for block in self.blocks:
             self._check_order(block)
 
-    def _survey(
-        self, block: Block | None, number: int, outer: tuple[_Rung, ...], names: tuple[str, ...]
-    ) -> None:
+    def _survey(self, block: Block | None, number: int, outer: tuple[_Rung, ...], names: tuple[str, ...]) -> None:
         if block is None:
             return
         self.blocks.append(block)
@@ -164,20 +162,14 @@ class _Linker:
 
     def _check_member(self, name: str, member: str | None, site: Site) -> None:
         if member and member not in _FIXED_FIELDS[name]:
-            self._report(
-                "unknown_field", f"`{name}` has no `{member}`. {choices(member, _FIXED_FIELDS[name])}", site
-            )
+            self._report("unknown_field", f"`{name}` has no `{member}`. {choices(member, _FIXED_FIELDS[name])}", site)
 
     def _check_secret(self, reference: tuple[str, ...], site: Site) -> None:
         if not site.takes_secrets:
-            problem = (
-                "a secret may stand only where it leaves: in a script's `env`, a request or a tool's `args`"
-            )
+            problem = "a secret may stand only where it leaves: in a script's `env`, a request or a tool's `args`"
             self._report("misplaced_secret", problem, site)
         elif len(reference) != 2 or site.expression.path != reference:
-            problem = (
-                "write a secret as `${{ secrets.NAME }}`, alone or in text, under no function or operator"
-            )
+            problem = "write a secret as `${{ secrets.NAME }}`, alone or in text, under no function or operator"
             self._report("misplaced_secret", problem, site)
 
     def _check_step(self, reference: tuple[str, ...], site: Site, viewpoint: _Viewpoint) -> None:

@@ -52,9 +52,7 @@ class Schema:
         if self._validator.is_valid(value):
             return []
         return [
-            f"`{dotted((name, *error.instance_path)).lstrip('.')}`: {_shorten(error.message)}".removeprefix(
-                "``: "
-            )
+            f"`{dotted((name, *error.instance_path)).lstrip('.')}`: {_shorten(error.message)}".removeprefix("``: ")
             for error in islice(self._validator.iter_errors(value), 5)
         ]
 
@@ -97,9 +95,7 @@ def _tidy(written: Json, at: Location, reading: Reading) -> Json:
         elif key in _MAP_OF_SCHEMAS and isinstance(value, dict):
             schema[key] = {name: _tidy(each, (*here, name), reading) for name, each in value.items()}
         elif key not in _KEYWORDS and not key.startswith("x-"):
-            reading.report(
-                "unknown_key", f"`{key}` is not a JSON Schema key. {choices(key, _KEYWORDS)}", here
-            )
+            reading.report("unknown_key", f"`{key}` is not a JSON Schema key. {choices(key, _KEYWORDS)}", here)
     text = {"type": "string"}
     samples = {"default": schema, "const": schema, "enum": {"items": schema}, "examples": {"items": schema}}
     wanted = {"description": text, "title": text, "pattern": text, "required": {"items": text}, **samples}
@@ -115,17 +111,12 @@ def types_of(schema: Json) -> set[str]:
     return found
 
 
-def respell(
-    value: Json, schema: Json, at: Location, spellings: Mapping[Location, str], root: Json = None
-) -> Json:
+def respell(value: Json, schema: Json, at: Location, spellings: Mapping[Location, str], root: Json = None) -> Json:
     """Turn each number or boolean for which the schema wants text into that text, as it was typed."""
     root = root or schema
     options = list(_options(schema, root))
     if isinstance(value, dict):
-        return {
-            key: respell(inner, _member(options, key), (*at, key), spellings, root)
-            for key, inner in value.items()
-        }
+        return {key: respell(inner, _member(options, key), (*at, key), spellings, root) for key, inner in value.items()}
     if isinstance(value, list):
         items = {"anyOf": [option.get("items") for option in options]}
         return [respell(inner, items, (*at, index), spellings, root) for index, inner in enumerate(value)]
@@ -138,9 +129,7 @@ def respell(
 
 
 def _member(options: list[dict[str, Json]], key: str) -> Json:
-    return {
-        "anyOf": [each.get("properties", {}).get(key, each.get("additionalProperties")) for each in options]
-    }
+    return {"anyOf": [each.get("properties", {}).get(key, each.get("additionalProperties")) for each in options]}
 
 
 def _options(schema: Json, root: Json, depth: int = 0) -> Iterator[dict[str, Json]]:

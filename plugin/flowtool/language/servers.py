@@ -56,9 +56,7 @@ class ServerEntry(Keys):
     """Its working folder, from the project folder."""
     url: Text | None = Field(None, validation_alias=AliasChoices("url", "httpUrl", "serverUrl"))
     """The address of a server that speaks HTTP."""
-    headers: dict[str, Text] = Field(
-        default_factory=dict, validation_alias=AliasChoices("headers", "http_headers")
-    )
+    headers: dict[str, Text] = Field(default_factory=dict, validation_alias=AliasChoices("headers", "http_headers"))
     """Sent with each request."""
     type: Annotated[Literal["stdio", "http", "sse"] | None, BeforeValidator(_transport)] = Field(
         None, validation_alias=AliasChoices("type", "transport", "transportType")

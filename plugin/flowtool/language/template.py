@@ -121,9 +121,7 @@ class TemplateCompiler:
             keeps_slashes = self.sites and self.sites[-1].expression.call == "urlPath"
             escapes = at in self.url_keys and piece is not solid[0] and not keeps_slashes
             parts.append(_into_text(render, piece.text, line, escapes))
-        return lambda scope, budget: "".join(
-            [part if isinstance(part, str) else part(scope, budget) for part in parts]
-        )
+        return lambda scope, budget: "".join([part if isinstance(part, str) else part(scope, budget) for part in parts])
 
     def _site(self, source: str, at: Location, line: int, *, in_text: bool) -> Render:
         try:

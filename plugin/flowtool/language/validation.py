@@ -108,9 +108,7 @@ def _wrong_kind(wanted: str, value: Json, at: Location) -> _Mistake:
     return _Mistake("bad_value", at, f"must be {wanted}, not {shown}", wanted)
 
 
-def _explain(
-    mistake: _Mistake, model: type[BaseModel], base: Location = (), also_known: Collection[str] = ()
-) -> str:
+def _explain(mistake: _Mistake, model: type[BaseModel], base: Location = (), also_known: Collection[str] = ()) -> str:
     name = dotted(mistake.at or base[-1:])
     message = f"`{name}` {mistake.message}" if name else f"the value {mistake.message}"
     if mistake.code != "unknown_key":

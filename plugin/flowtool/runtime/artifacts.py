@@ -121,9 +121,7 @@ class Artifacts:
         with storing("the reused run's files"):
             for name, copy in copiers.items():
                 if (other.folder / name).exists():
-                    shutil.copytree(
-                        other.folder / name, self.folder / name, symlinks=True, copy_function=copy
-                    )
+                    shutil.copytree(other.folder / name, self.folder / name, symlinks=True, copy_function=copy)
             if (other.folder / "secrets").exists():
                 shutil.copy2(other.folder / "secrets", self.folder)
                 self.recall_secrets()

@@ -37,13 +37,9 @@ def resolve(path: str, write: bool, places: Places, config: Config, run_folder: 
     if _within(real, places.states) or real == places.secrets_file.resolve():
         raise FlowError("path_denied", f"{shown} is among flowtool's own state and secrets")
     if not any(real.is_relative_to(root) for root in (places.project, *config.roots)):
-        raise FlowError(
-            "path_denied", f"{shown} is outside the project. To allow its folder, add it to policy.roots"
-        )
+        raise FlowError("path_denied", f"{shown} is outside the project. To allow its folder, add it to policy.roots")
     if write and _is_guarded(real, written, places, config):
-        raise FlowError(
-            "path_denied", f"{shown} is in a workflow folder, a config or .git, which no step writes"
-        )
+        raise FlowError("path_denied", f"{shown} is in a workflow folder, a config or .git, which no step writes")
     return real
 
 

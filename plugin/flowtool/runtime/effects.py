@@ -180,9 +180,7 @@ class Effect:
             loop, record = asyncio.get_running_loop(), self.record
             left = (self._timeout.when() or loop.time()) - loop.time()
             self._timeout.reschedule(None)
-            waiting = Record(
-                record.key, 0, "waiting", asked=asked, fingerprint=record.fingerprint, acted=record.acted
-            )
+            waiting = Record(record.key, 0, "waiting", asked=asked, fingerprint=record.fingerprint, acted=record.acted)
             record.key, turn = await self._keeper.hold(waiting)
             self._timeout.reschedule(loop.time() + left)
             return self._executor.outputs.records[turn.answers[-1][1]]
@@ -211,9 +209,7 @@ async def is_idempotent(node: Node, environment: Environment) -> bool:
             return False
     blocks = node.body_blocks()
     if isinstance(node.body, Call):
-        blocks = [
-            block for block in (node.body.workflow.body.steps, node.body.workflow.body.cleanup) if block
-        ]
+        blocks = [block for block in (node.body.workflow.body.steps, node.body.workflow.body.cleanup) if block]
     for inner in (each for block in blocks for each in block.nodes):
         for each in (inner, *(inner.handler.nodes if inner.handler else ())):
             if not await is_idempotent(each, environment):

@@ -21,9 +21,7 @@ class Environment:
     def __init__(self, places: Places, environ: Mapping[str, str], process_id: str) -> None:
         self.places = places
         self.process_id = process_id
-        self.environ = {
-            name: value for name, value in environ.items() if name not in (STEP_MARK, SERVER_MARK)
-        }
+        self.environ = {name: value for name, value in environ.items() if name not in (STEP_MARK, SERVER_MARK)}
         self.secrets = Secrets(self.environ, places.secrets_file)
         self._config_files = str(places.project_config), str(places.user_config)
         self._stamps: object = None

@@ -87,9 +87,7 @@ class Executor:
         if warning := inspect(record.key, record.output, position, parses, schema, view):
             record.error = self.failure(position, warning)
 
-    def _kept(
-        self, record: Record, definition: bytes, templates: list[Template], view: View
-    ) -> Record | None:
+    def _kept(self, record: Record, definition: bytes, templates: list[Template], view: View) -> Record | None:
         """Pure work is simply done again, unless it could come out differently."""
         if not any(template.varies for template in templates):
             return None
@@ -117,12 +115,8 @@ class Executor:
         source = self.outputs.of(operation.output) or Output(put_value(self.outputs, record.key, None, True))
         if operation.parse:
             writer = OutputWriter(self.outputs)
-            writer.set_data(
-                self.outputs.text(operation.output or record.key, source, False, view.quick) or ""
-            )
-            record.output = replace(
-                writer.close(record.key, operation.parse, view.quick), fields=source.fields
-            )
+            writer.set_data(self.outputs.text(operation.output or record.key, source, False, view.quick) or "")
+            record.output = replace(writer.close(record.key, operation.parse, view.quick), fields=source.fields)
         else:
             record.output = replace(source)
         self._test(record, operation.position, bool(operation.parse), operation.schema, view.quick)
@@ -145,18 +139,15 @@ class Executor:
         record.control = values
 
     def _expand(self, record: Record, operation: ops.Expand, view: View) -> Record | None:
-        if operation.items.varies and not operation.filter:
-            if kept := self._kept(record, b"", [operation.items], view):
-                return kept
+        if not operation.filter and (kept := self._kept(record, b"", [operation.items], view)):
+            return kept
         items = view.fill(operation.items.render)
         if not isinstance(items, list):
             hint = ". For a map, use its `keys()` or `values()`" if isinstance(items, dict) else ""
             shown = clip(encode(items).decode(), 80)
             raise FlowError("not_a_list", f"`for_each` needs a list, but got {shown}{hint}")
         if len(items) > (most := self.outputs.limits.items):
-            raise FlowError(
-                "too_large", f"`for_each` got {len(items):,} items; {most:,} is the most (limits.items)"
-            )
+            raise FlowError("too_large", f"`for_each` got {len(items):,} items; {most:,} is the most (limits.items)")
         record.control = len(items)
         if operation.filter:
             if view.quick and len(items) > 1000:
@@ -199,9 +190,7 @@ class Executor:
     def _collect_rounds(self, record: Record, operation: ops.CollectRounds, view: View) -> None:
         writer = OutputWriter(self.outputs)
         self._write_list(writer, operation.outputs, view.quick, b'{"rounds":', b"}")
-        last = self.outputs.of(operation.outputs[-1]) or Output(
-            put_value(self.outputs, record.key, None, True)
-        )
+        last = self.outputs.of(operation.outputs[-1]) or Output(put_value(self.outputs, record.key, None, True))
         record.output = replace(last, fields=writer.close(record.key, None, quick=False).body)
 
     def _write_list(

@@ -30,9 +30,7 @@ class Masker:
         options = re2.Options()
         options.encoding, options.longest_match = re2.Options.Encoding.LATIN1, True
         options.max_mem, options.log_errors = 128 << 20, False
-        return re2.compile(
-            "|".join(form for secret in self.secrets for form in _forms(secret)).encode(), options
-        )
+        return re2.compile("|".join(form for secret in self.secrets for form in _forms(secret)).encode(), options)
 
     def finds(self, data: bytes) -> bool:
         return len(data) >= self._shortest and self._pattern.search(data) is not None
@@ -48,9 +46,7 @@ class Masker:
         text = self.mask(text.encode(errors="replace")).decode(errors="replace")
         for secret in self.secrets if "…" in text else ():
             for length in range(min(len(secret), 400) - 1, 3, -1):
-                text = text.replace(secret[:length] + "…", MASK + "…").replace(
-                    "…" + secret[-length:], "…" + MASK
-                )
+                text = text.replace(secret[:length] + "…", MASK + "…").replace("…" + secret[-length:], "…" + MASK)
         return text
 
     def value(self, value: Json) -> Json:

@@ -48,11 +48,7 @@ class Memo:
         In an edited workflow, such a step is done again once another has been, as it may now see more.
         """
         record = self._records.get(name_of(key))
-        if (
-            record is None
-            or record.fingerprint != fingerprint
-            or record.status not in ("succeeded", "sleeping")
-        ):
+        if record is None or record.fingerprint != fingerprint or record.status not in ("succeeded", "sleeping"):
             return None
         if observer and self._reuse and self._done_afresh - {observer}:
             return None

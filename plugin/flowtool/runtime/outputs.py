@@ -43,9 +43,7 @@ class Outputs:
     def data(self, key: str, output: Output, masked: bool, quick: bool) -> Json:
         if output.data:
             return self._parsed(key, "data", output.data, masked, quick, decode)
-        return self._parsed(
-            key, "data", output.body or Blob(), masked, quick, lambda raw: _parse(raw, output)
-        )
+        return self._parsed(key, "data", output.body or Blob(), masked, quick, lambda raw: _parse(raw, output))
 
     def text(self, key: str, output: Output, masked: bool, quick: bool) -> Json:
         def read(raw: bytes) -> str:

@@ -56,9 +56,7 @@ class Places:
         try:
             self.state.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
-            raise FlowError(
-                "storage", f"the state folder {self.state} can't be made: {error.strerror}"
-            ) from None
+            raise FlowError("storage", f"the state folder {self.state} can't be made: {error.strerror}") from None
         return self.state
 
     def show(self, path: Path) -> str:

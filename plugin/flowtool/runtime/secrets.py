@@ -63,9 +63,7 @@ class Secrets(Mapping[str, str]):
     def __getitem__(self, name: str) -> str:
         if value := self._environ.get(name) or self._from_file.get(name):
             return value
-        raise FlowError(
-            "missing_secret", f"the secret {name} is not set: export it, or add it to {self._file}"
-        )
+        raise FlowError("missing_secret", f"the secret {name} is not set: export it, or add it to {self._file}")
 
     def __contains__(self, name: object) -> bool:
         return bool(self._environ.get(str(name))) or name in self._from_file

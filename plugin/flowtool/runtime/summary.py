@@ -59,9 +59,7 @@ def shape(value: Json, depth: int = 0) -> str:
         if depth >= 3 or len(value) > 30:
             inner = f" of {shape(next(iter(value.values())), depth + 1)}" if depth < 3 else ""
             return f"map({len(value)}){inner}"
-        return (
-            "{" + ", ".join(f"{clip(key, 40)}: {shape(each, depth + 1)}" for key, each in value.items()) + "}"
-        )
+        return "{" + ", ".join(f"{clip(key, 40)}: {shape(each, depth + 1)}" for key, each in value.items()) + "}"
     if value is None or isinstance(value, bool):
         return as_text(value) if value is None else "boolean"
     return "text" if isinstance(value, str) else "number"

@@ -91,9 +91,7 @@ class _Run(Mapping[str, str]):
         self._facts = facts
 
     def __getitem__(self, name: str) -> str:
-        return (
-            str(self._facts.outputs.artifacts.scratch) if name == "dir" else {"id": self._facts.run_id}[name]
-        )
+        return str(self._facts.outputs.artifacts.scratch) if name == "dir" else {"id": self._facts.run_id}[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(("id", "dir"))

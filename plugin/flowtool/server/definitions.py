@@ -17,13 +17,9 @@ _REPEATED = ("default", "minimum", "maximum", "pattern")
 _DESCRIPTION_LENGTH = 2000
 
 
-def _tool(
-    name: str, description: str, required: list[str], *, reads: bool = False, **properties: Json
-) -> Tool:
+def _tool(name: str, description: str, required: list[str], *, reads: bool = False, **properties: Json) -> Tool:
     schema = {"type": "object", "properties": properties, "additionalProperties": False}
-    tool = Tool(
-        name=name, description=description, input_schema=schema | ({"required": required} if required else {})
-    )
+    tool = Tool(name=name, description=description, input_schema=schema | ({"required": required} if required else {}))
     if reads:
         tool.annotations = ToolAnnotations(read_only_hint=True)
     return tool
@@ -100,7 +96,5 @@ def workflow_tool(workflow: Listed) -> Tool:
 def _described(schema: dict[str, Json]) -> dict[str, Json]:
     """Some hosts strip these keys, so the description repeats them."""
     if notes := [f"{key} {encode(schema[key]).decode()}" for key in _REPEATED if key in schema]:
-        return schema | {
-            "description": f"{schema.get('description', '')} ({clip(', '.join(notes), 200)})".strip()
-        }
+        return schema | {"description": f"{schema.get('description', '')} ({clip(', '.join(notes), 200)})".strip()}
     return schema

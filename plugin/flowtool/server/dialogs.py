@@ -65,9 +65,7 @@ class Dialogs:
         self._shown[state] = run, wait.key
         if len(self._shown) > _DIALOGS_REMEMBERED:
             del self._shown[next(iter(self._shown))]
-        params = ElicitRequestFormParams(
-            message=self._message(run, wait), requested_schema=form.json_schema()
-        )
+        params = ElicitRequestFormParams(message=self._message(run, wait), requested_schema=form.json_schema())
         return InputRequiredResult(input_requests={_KEY: ElicitRequest(params=params)}, request_state=state)
 
     def _message(self, run: str, wait: WaitRow) -> str:
@@ -75,7 +73,5 @@ class Dialogs:
         details = answers.details(run, wait)
         if len(details) > _DETAILS_LENGTH:
             path = answers.details_file(run, details)
-            details = (
-                f"The details are long: read them all in {path}\nThey begin:\n{details[:_DETAILS_LENGTH]}…"
-            )
+            details = f"The details are long: read them all in {path}\nThey begin:\n{details[:_DETAILS_LENGTH]}…"
         return f"{wait.asked.message}\n\n{details}".strip()

@@ -66,20 +66,14 @@ class Answers:
         others = self.open_waits(run_id, 21)
         if wait_id is None and len(others) == 1:
             return others[0]
-        problem = (
-            "say which wait to answer" if wait_id is None else f"`{clip(wait_id, 80)}` is not an open wait"
-        )
+        problem = "say which wait to answer" if wait_id is None else f"`{clip(wait_id, 80)}` is not an open wait"
         raise FlowError("unknown_wait", f"{problem}. Open now: {listing(each.id for each in others)}")
 
-    def give(
-        self, run_id: str, wait_id: str | None, answer: Json, by: Answerer, *, key: str | None = None
-    ) -> None:
+    def give(self, run_id: str, wait_id: str | None, answer: Json, by: Answerer, *, key: str | None = None) -> None:
         """`key` ties the answer to the very wait that was shown, where a later one could have the same id."""
         wait = self.find(run_id, wait_id)
         if wait and wait.asked.person and not by.speaks_for_a_person:
-            raise FlowError(
-                "person_required", f"only a person can answer `{wait.id}`. {where_to_answer(run_id, wait)}"
-            )
+            raise FlowError("person_required", f"only a person can answer `{wait.id}`. {where_to_answer(run_id, wait)}")
         name = wait.id if wait else str(wait_id)
         schema = wait.asked.schema if wait else self._signal_schema(self._store.runs.get(run_id), name)
         artifacts = self._artifacts(run_id)
@@ -116,9 +110,7 @@ class Answers:
             for node in workflow.nodes.values():
                 if isinstance(node.body, Action) and (signal := node.body.kind.signal(node.written)):
                     pieces = split(signal[0])
-                    if re.fullmatch(
-                        "".join(".+" if p.is_expression else re.escape(p.text) for p in pieces), name
-                    ):
+                    if re.fullmatch("".join(".+" if p.is_expression else re.escape(p.text) for p in pieces), name):
                         return {} if has_expression(signal[1]) else signal[1]
         return None
 

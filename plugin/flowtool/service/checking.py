@@ -21,9 +21,7 @@ async def check_files(service: Service, paths: Sequence[Path]) -> tuple[int, lis
         service.environment.refresh()
     except Invalid as invalid:
         issues += invalid.issues
-    loaders = [_loader(service, path) for path in paths] or [
-        partial(library.get, name) for name in library.files()
-    ]
+    loaders = [_loader(service, path) for path in paths] or [partial(library.get, name) for name in library.files()]
     for load in loaders:
         try:
             issues += load().warnings
@@ -41,8 +39,6 @@ def _loader(service: Service, path: Path) -> Callable[[], "Workflow"]:
 
 def source_line(service: Service, issue: Issue) -> str:
     with suppress(Invalid, IndexError):
-        text = read_text(
-            service.places.project / issue.file, issue.file, service.environment.config.limits.file_bytes
-        )
+        text = read_text(service.places.project / issue.file, issue.file, service.environment.config.limits.file_bytes)
         return text.splitlines()[issue.line - 1]
     return ""

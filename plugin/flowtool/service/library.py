@@ -18,9 +18,8 @@ if TYPE_CHECKING:
 
 SUFFIXES = (".yaml", ".yml", ".json")
 _TEST_SUFFIXES = tuple(".test" + suffix for suffix in SUFFIXES)
-_RESERVED = [
-    f"workflow_{verb}" for verb in "catalog compose start status answer read control schedule".split()
-]  # noqa: SIM905
+_VERBS = ("catalog", "compose", "start", "status", "answer", "read", "control", "schedule")
+_RESERVED = [f"workflow_{verb}" for verb in _VERBS]
 _LONGEST_NAME = 40
 
 Stamps = dict[str, tuple[str, tuple[int, ...]]]
@@ -62,9 +61,7 @@ class Library:
 
     def is_current(self, stamps: Stamps) -> bool:
         files = self.files()
-        return all(
-            files.get(name, "") == path and stamp(path) == then for name, (path, then) in stamps.items()
-        )
+        return all(files.get(name, "") == path and stamp(path) == then for name, (path, then) in stamps.items())
 
     def cached(self, name: str) -> "Workflow | None":
         loaded = self._current(tool_name(name))
@@ -96,16 +93,12 @@ class Library:
         path = self.files().get(name, "")
         depends.setdefault(name, (path, stamp(path)))
         if not path:
-            raise FlowError(
-                "unknown_workflow", f"there is no workflow `{name}`. {choices(name, self.files())}"
-            )
+            raise FlowError("unknown_workflow", f"there is no workflow `{name}`. {choices(name, self.files())}")
         if name in callers:
             circle = " → ".join((*callers[callers.index(name) :], name))
             raise FlowError("cycle", f"workflows can't call each other in a circle: {circle}")
         if len(callers) > (most := self._environment.config.limits.child_depth):
-            raise FlowError(
-                "too_deep", f"workflows may call each other {most} deep at most (limits.child_depth)"
-            )
+            raise FlowError("too_deep", f"workflows may call each other {most} deep at most (limits.child_depth)")
         loaded = self._current(name)
         # Why a workflow is broken can depend on who calls it, so only a caller of its own takes that on trust.
         if loaded is None or (isinstance(loaded.outcome, Invalid) and not callers and len(loaded.stamps) > 1):
@@ -124,9 +117,7 @@ class Library:
         shown = self._places.show(path).encode(errors="replace").decode()
         if problem := name_problem(name):
             raise Invalid([Issue("bad_name", f"{problem}: rename the file", file=shown)])
-        return Source(
-            name, shown, str(path.parent), read_text(path, shown, self._environment.config.limits.file_bytes)
-        )
+        return Source(name, shown, str(path.parent), read_text(path, shown, self._environment.config.limits.file_bytes))
 
     def _build(self, source: Source, callers: tuple[str, ...], depends: Stamps) -> "Workflow":
         from flowtool.language.build import Setting, build_workflow

@@ -50,9 +50,7 @@ class Listing:
         setting = repr((__version__, sorted(config.servers), config.limits, config.is_stand_in))
         known = {each.name: each for each in self._saved.workflows} if setting == self._saved.setting else {}
         listed = [
-            known[name]
-            if name in known and library.is_current(known[name].stamps)
-            else self._describe(name, path)
+            known[name] if name in known and library.is_current(known[name].stamps) else self._describe(name, path)
             for name, path in library.files().items()
         ]
         self._save(_Saved(setting, [each for each in listed if not each.issues]))
@@ -66,9 +64,7 @@ class Listing:
             return Listed(name, invalid.issues[0].file, issues=list(invalid.issues))
         except Exception as error:  # such as a plug-in's faulty check: it costs this file alone
             file = self._environment.places.show(Path(path))
-            return Listed(
-                name, file, issues=[Issue("internal_error", f"it can't be checked: {error!r}", file=file)]
-            )
+            return Listed(name, file, issues=[Issue("internal_error", f"it can't be checked: {error!r}", file=file)])
         schema = workflow.inputs.json_schema()
         stamps = self._library.stamps(name)
         return Listed(name, workflow.source.file, workflow.description, schema, workflow.expose, [], stamps)

@@ -33,9 +33,7 @@ class Follower:
         self._begun = self._ended = 0
 
     async def look(self) -> News:
-        self._replay = replay = await self._runner.replay(
-            self._runner.store.runs.get(self._run_id), self._replay
-        )
+        self._replay = replay = await self._runner.replay(self._runner.store.runs.get(self._run_id), self._replay)
         self._live = self._live or LiveReader(replay.artifacts)
         run, waiting = replay.interpreter.run, waiting_paths(replay)
         ended = [each for each in run.ended[self._ended :] if _is_worth_a_line(each)][-_STEPS_AT_A_TIME:]
@@ -43,9 +41,7 @@ class Follower:
         self._going = [
             number
             for number in (*self._going, *range(self._begun, len(run.receipts)))
-            if number < len(run.receipts)
-            and not run.receipts[number].is_item
-            and not run.receipts[number].outcome
+            if number < len(run.receipts) and not run.receipts[number].is_item and not run.receipts[number].outcome
         ]
         self._begun, self._ended = len(run.receipts), len(run.ended)
         return News(

@@ -78,9 +78,7 @@ def _evaluate(expression: Expression, replay: Replay, receipts: dict[str, Receip
     if any(reference[0] == "result" for reference in expression.references):
         outcome = replay.interpreter.outcome
         if outcome is None or outcome.status != "succeeded":
-            raise FlowError(
-                "no_result", "the run has not succeeded, so it has no result. Read `steps.ID.text` instead"
-            )
+            raise FlowError("no_result", "the run has not succeeded, so it has no result. Read `steps.ID.text` instead")
         view["result"] = replay.outputs.value(outcome.output, True, quick)
     return view.fill(expression.evaluate)
 

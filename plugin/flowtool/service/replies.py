@@ -22,9 +22,7 @@ def refusal(error: Exception) -> Reply:
     if not isinstance(error, FlowError):
         log.debug("unexpected error", exc_info=error)
         error = FlowError("internal_error", f"{type(error).__name__}: {error}")
-    return {
-        "error": {"code": error.code, "message": cut(error.message.encode(errors="replace").decode(), 4000)}
-    }
+    return {"error": {"code": error.code, "message": cut(error.message.encode(errors="replace").decode(), 4000)}}
 
 
 def issues_reply(issues: Sequence[Issue]) -> Reply:
@@ -41,11 +39,7 @@ def issues_reply(issues: Sequence[Issue]) -> Reply:
 def _issue_json(issue: Issue) -> Json:
     shown = issue.as_json() | {"message": cut(issue.message, 1000)}
     if len(encode(shown)) > REPLY_BYTES // 2:
-        shown = {
-            key: cut(value, 500) if key == "path" else value
-            for key, value in shown.items()
-            if key != "repair"
-        }
+        shown = {key: cut(value, 500) if key == "path" else value for key, value in shown.items() if key != "repair"}
     return shown
 
 

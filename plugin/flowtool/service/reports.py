@@ -25,9 +25,7 @@ def run_reply(runner: Runner, run: RunRow) -> Reply:
         if "result_preview" in reply:
             reply["next"] = "The result is large. Take what you need with workflow_read, e.g. expr `result`."
         elif run.status == "failed":
-            reply["next"] = (
-                "If the cause has passed, workflow_control retry; after an edit, workflow_start with reuse."
-            )
+            reply["next"] = "If the cause has passed, workflow_control retry; after an edit, workflow_start with reuse."
         return reply
     if run.wake_at is not None:
         reply["wake_at"] = moment(run.wake_at)
@@ -37,9 +35,7 @@ def run_reply(runner: Runner, run: RunRow) -> Reply:
     if len(waits) > len(shown):
         reply["more_waiting"] = runner.store.waits.count_open(run.id) - len(shown)
     if runner.is_abandoned(run):
-        reply["next"] = (
-            "Nothing is running it. It goes on once `flowtool worker` or a server starts in this project."
-        )
+        reply["next"] = "Nothing is running it. It goes on once `flowtool worker` or a server starts in this project."
     elif waits and waits[0].asked.person:
         reply["next"] = "A person must answer: call workflow_answer with run and id to ask them."
     elif waits:

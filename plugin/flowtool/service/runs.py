@@ -28,9 +28,7 @@ class RunService:
         self.answers = Answers(self.runner)
         self.reader = Reader(self.runner)
 
-    async def start(
-        self, workflow: Workflow, batch: Sequence[Mapping[str, Json]], options: Options
-    ) -> list[str]:
+    async def start(self, workflow: Workflow, batch: Sequence[Mapping[str, Json]], options: Options) -> list[str]:
         """One run for each set of inputs: all of them, or on any mistake none."""
         return await start_runs(self.runner, workflow, batch, options)
 
@@ -82,7 +80,5 @@ class RunService:
 
 def _retriable(run: RunRow) -> RunRow:
     if run.status not in ("failed", "cancelled"):
-        raise FlowError(
-            "cannot_retry", f"only a failed or cancelled run can be retried; this one is {run.status}"
-        )
+        raise FlowError("cannot_retry", f"only a failed or cancelled run can be retried; this one is {run.status}")
     return run

@@ -65,9 +65,7 @@ def _bound(workflow: Workflow, batch: Sequence[Mapping[str, Json]]) -> list[dict
         try:
             bound.append(workflow.inputs.bind(arguments))
         except FlowError as error:
-            raise (
-                FlowError(error.code, f"batch[{index}]: {error.message}") if batch[1:] else error
-            ) from None
+            raise (FlowError(error.code, f"batch[{index}]: {error.message}") if batch[1:] else error) from None
     return bound
 
 
@@ -85,9 +83,7 @@ async def _draft(
     run = RunRow(run_id, workflow.name, workflow.digest, options.stop_after, key, request, time.time())
     host = runner.new_host(run, workflow)
     restart = [await _reuse(runner, host, options.reuse)] if options.reuse is not None else []
-    entries: list[Entry] = [
-        Record(INPUTS, run.started, "succeeded", output=Output(host.artifacts.put(encode(inputs))))
-    ]
+    entries: list[Entry] = [Record(INPUTS, run.started, "succeeded", output=Output(host.artifacts.put(encode(inputs))))]
     entries += restart
     for entry in entries:
         host.apply(entry)
@@ -97,9 +93,7 @@ async def _draft(
 async def _reuse(runner: Runner, host: LocalHost, old_id: str) -> Restart:
     old = runner.store.runs.get(old_id)
     if old.ended is None:
-        raise FlowError(
-            "cannot_reuse", f"run {old_id} is still {old.status}: let it end, or cancel it, first"
-        )
+        raise FlowError("cannot_reuse", f"run {old_id} is still {old.status}: let it end, or cancel it, first")
     replay = await runner.replay(old)
     await asyncio.to_thread(host.artifacts.inherit, replay.artifacts)
     same_request = (old.definition, old.request) == (host.run.definition, host.run.request)

@@ -56,9 +56,7 @@ def _bind(value: Json, info: ValidationInfo) -> Json:
 Text: TypeAlias = Annotated[str, BeforeValidator(_text)]
 """Text as it is, null an error, and anything else as JSON."""
 
-Duration: TypeAlias = Annotated[
-    float, BeforeValidator(seconds), WithJsonSchema({"type": ["string", "number"]})
-]
+Duration: TypeAlias = Annotated[float, BeforeValidator(seconds), WithJsonSchema({"type": ["string", "number"]})]
 """Seconds, written as `90` or `1m30s`."""
 
 Expression: TypeAlias = Annotated[Callable[..., Awaitable[Json]], PlainValidator(_bind), WithJsonSchema({})]

@@ -93,9 +93,7 @@ class _Lowering:
             case tree.Unary():
                 return self.call(operators.negate, self.value(node.operand))
         assert isinstance(node, tree.Conditional)
-        return ast.IfExp(
-            self.condition(node.condition), self.value(node.then), self.value(node.otherwise), **AT
-        )
+        return ast.IfExp(self.condition(node.condition), self.value(node.then), self.value(node.otherwise), **AT)
 
     def condition(self, node: tree.Node) -> ast.expr:
         if isinstance(node, tree.Chain) and node.operators[0] in _GIVE_BOOLS:

@@ -184,9 +184,7 @@ def fold(meter: Meter, symbols: tuple[str, ...], result: Any, *operands: Any) ->
 def truth(value: Any) -> bool:
     if value is True or value is False:
         return value
-    raise Failure(
-        f"A condition is a bool, not {describe(value)}: compare it, or write default(x, y) for a fallback"
-    )
+    raise Failure(f"A condition is a bool, not {describe(value)}: compare it, or write default(x, y) for a fallback")
 
 
 def decide(decisive: bool, test: Callable[[Any], bool], cases: Iterable[Any]) -> bool:

@@ -57,9 +57,7 @@ class Database:
     def _version(self) -> int:
         version: int = self.value("PRAGMA user_version")
         if version > FORMAT:
-            raise FlowError(
-                "storage", f"{self.path} was written by a newer flowtool (format {version}): upgrade"
-            )
+            raise FlowError("storage", f"{self.path} was written by a newer flowtool (format {version}): upgrade")
         return version
 
     def _migrate(self) -> None:
@@ -70,12 +68,8 @@ class Database:
             self.rows("PRAGMA journal_mode = WAL")
             for version in range(self._version() + 1, FORMAT + 1):
                 script = (_MIGRATIONS / f"{version}.sql").read_text()
-                self._connection.executescript(
-                    f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {version}; COMMIT"
-                )
+                self._connection.executescript(f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {version}; COMMIT")
 
     def _failure(self, error: Exception) -> FlowError:
         is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
-        return FlowError(
-            "disk_full" if is_full else "storage", f"the journal {self.path} can't be used: {error}"
-        )
+        return FlowError("disk_full" if is_full else "storage", f"the journal {self.path} can't be used: {error}")

@@ -57,9 +57,7 @@ class LocalHost(Replay):
             due = 0 if self._has_work() else self.idling.next_due()
             self.store.runs.release(self.run.id, self.environment.process_id, due)
         finally:
-            if tasks := [each[0] for each in self._tasks.values()] + [
-                each[0] for each in self._held.values()
-            ]:
+            if tasks := [each[0] for each in self._tasks.values()] + [each[0] for each in self._held.values()]:
                 for task in tasks:
                     task.cancel()
                 await asyncio.wait(tasks)
@@ -112,9 +110,7 @@ class LocalHost(Replay):
             if mail.wait is None:
                 self._ready.append(Cancelled(0))
             elif self.idling.take(mail.wait):
-                answer = Record(
-                    mail.wait, 0, "succeeded", output=Output(mail.answer), answered_by=mail.answered_by
-                )
+                answer = Record(mail.wait, 0, "succeeded", output=Output(mail.answer), answered_by=mail.answered_by)
                 self._ready.append(answer)
         self.wake()
 
@@ -271,9 +267,7 @@ class LocalHost(Replay):
         if self._unwritten or self.idling.changes or drops_mail or sets_status or ending:
             with self.store.transaction(sync=self._must_sync):
                 if self._unwritten:
-                    self.journal_bytes += self.store.runs.append(
-                        self.run.id, self.number + 1, self._unwritten
-                    )
+                    self.journal_bytes += self.store.runs.append(self.run.id, self.number + 1, self._unwritten)
                 may_have_signals = self.idling.write_changes()
                 if drops_mail:
                     self.store.waits.drop_mail(self.run.id, self._mail_read)
@@ -298,10 +292,7 @@ class LocalHost(Replay):
         ending: dict[str, Json] = warnings_json(self.interpreter.run.warnings)
         if status == "succeeded":
             try:
-                ending = (
-                    await work(partial(result_json, self.outputs, outcome.output, len(encode(ending))))
-                    | ending
-                )
+                ending = await work(partial(result_json, self.outputs, outcome.output, len(encode(ending)))) | ending
             except FlowError as unreadable:
                 last = self.workflow.body.steps.nodes[-1]
                 status = "failed"

@@ -42,9 +42,7 @@ class Replay:
         self.memo = memo
         self.outputs = Outputs(self.artifacts, self.environment.config.limits)
         self.outputs.records.update(inputs)
-        self.facts = RunFacts(
-            self.run.id, self.environment.places.project, self.outputs, self.environment.secrets
-        )
+        self.facts = RunFacts(self.run.id, self.environment.places.project, self.outputs, self.environment.secrets)
         self.pending: dict[str, Operation] = {}
         self.begun: dict[str, Begun] = {}
         self.to_start: deque[str] = deque()
@@ -95,7 +93,5 @@ class Replay:
         if event.fingerprint:
             self.history.append(event)
             self.begun.pop(event.key, None)
-            acts = isinstance(operation, Execute) and not (
-                operation.action.kind.pure or operation.action.kind.waits
-            )
+            acts = isinstance(operation, Execute) and not (operation.action.kind.pure or operation.action.kind.waits)
             self.memo.note(event, operation.position.node if acts else None)

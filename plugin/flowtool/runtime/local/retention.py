@@ -24,16 +24,11 @@ def sweep(state: Path, limits: Limits, now: float) -> None:
     try:
         young_from = now - min(limits.keep_at_least_seconds, limits.keep_seconds)
         outdated = [
-            row[0]
-            for row in database.rows(_OUTDATED, young_from, now - limits.keep_seconds, limits.keep_bytes)
+            row[0] for row in database.rows(_OUTDATED, young_from, now - limits.keep_seconds, limits.keep_bytes)
         ]
         for start in range(0, len(outdated), _AT_A_TIME):
             with database.transaction():
-                gone = [
-                    each
-                    for each in outdated[start : start + _AT_A_TIME]
-                    if _forget(database, each, young_from)
-                ]
+                gone = [each for each in outdated[start : start + _AT_A_TIME] if _forget(database, each, young_from)]
             for run_id in gone:
                 shutil.rmtree(state / "runs" / run_id, ignore_errors=True)
         if outdated:
@@ -57,10 +52,7 @@ def _remove_strays(database: Database, folders: Path, now: float) -> None:
     """Folders whose run a crash kept from being stored, or from being removed whole."""
     with suppress(OSError):
         for entry in os.scandir(folders):
-            if (
-                not database.rows("SELECT 1 FROM runs WHERE id = ?", entry.name)
-                and entry.stat().st_mtime < now - 3600
-            ):
+            if not database.rows("SELECT 1 FROM runs WHERE id = ?", entry.name) and entry.stat().st_mtime < now - 3600:
                 shutil.rmtree(entry.path, ignore_errors=True)
 
 

@@ -196,9 +196,7 @@ class Runner:
         """A run that can never go on fails. Any other stays as last committed, to be taken up again."""
         if not isinstance(error, FlowError):
             log.debug("unexpected error in run %s", run_id, exc_info=error)
-            error = FlowError(
-                "internal_error", self.environment.secrets.redact(f"{type(error).__name__}: {error}")
-            )
+            error = FlowError("internal_error", self.environment.secrets.redact(f"{type(error).__name__}: {error}"))
         log.warning("run %s: %s", run_id, error.message)
         self._troubles[run_id] = error, time.monotonic() + _PAUSE_AFTER_TROUBLE
         with suppress(FlowError):

@@ -73,9 +73,7 @@ class Runs:
                 try:
                     yield after, _ENTRIES.decode(content), len(content)
                 except (DecodeError, TypeError) as error:
-                    raise FlowError(
-                        "damaged_journal", f"the journal of run {run_id} is damaged: {error}"
-                    ) from None
+                    raise FlowError("damaged_journal", f"the journal of run {run_id} is damaged: {error}") from None
 
     def last_number(self, run_id: str) -> int:
         return self._db.value("SELECT max(number) FROM journal WHERE run = ?", run_id) or 0
@@ -91,9 +89,7 @@ class Runs:
         self._db.rows(sql, status, at, ending, size, run_id)
 
     def reopen(self, run_id: str) -> None:
-        self._db.rows(
-            "UPDATE runs SET status = 'running', ended = NULL, ending = NULL, due = 0 WHERE id = ?", run_id
-        )
+        self._db.rows("UPDATE runs SET status = 'running', ended = NULL, ending = NULL, due = 0 WHERE id = ?", run_id)
 
     def claim(self, run_id: str, owner: str, now: float) -> RunRow | None:
         sql = "UPDATE runs SET owner = ?, due = NULL WHERE id = ? AND owner IS NULL AND due <= ? RETURNING *"
@@ -109,9 +105,7 @@ class Runs:
         self._db.rows("UPDATE runs SET owner = NULL, due = 0 WHERE owner = ?", owner)
 
     def owners(self) -> list[str]:
-        return [
-            owner for (owner,) in self._db.rows("SELECT DISTINCT owner FROM runs WHERE owner IS NOT NULL")
-        ]
+        return [owner for (owner,) in self._db.rows("SELECT DISTINCT owner FROM runs WHERE owner IS NOT NULL")]
 
     def soonest_due(self, count: int) -> Sequence[tuple[str, float]]:
         return self._db.rows("SELECT id, due FROM runs WHERE due IS NOT NULL ORDER BY due LIMIT ?", count)

@@ -63,9 +63,7 @@ class Waits:
         self._post(run_id, None, None, None)
 
     def is_cancelling(self, run_id: str) -> bool:
-        return bool(
-            self._db.rows("SELECT 1 FROM inbox INDEXED BY cancels WHERE run = ? AND wait IS NULL", run_id)
-        )
+        return bool(self._db.rows("SELECT 1 FROM inbox INDEXED BY cancels WHERE run = ? AND wait IS NULL", run_id))
 
     def listed(self, run_id: str, now: float, count: int) -> list[WaitRow]:
         sql = f"""SELECT {_COLUMNS} FROM waits INDEXED BY open_waits WHERE run = ? AND state = 'open'
@@ -84,9 +82,7 @@ class Waits:
         return next(iter(_wait_rows(self._db.rows(sql, run_id, wait_id, now))), None)
 
     def mail(self, run_id: str, after: int) -> list[Mail]:
-        sql = (
-            "SELECT number, wait, answer, answered_by FROM inbox WHERE run = ? AND number > ? ORDER BY number"
-        )
+        sql = "SELECT number, wait, answer, answered_by FROM inbox WHERE run = ? AND number > ? ORDER BY number"
         return [
             Mail(number, wait, answer and _BLOB.decode(answer), answered_by)
             for number, wait, answer, answered_by in self._db.rows(sql, run_id, after)

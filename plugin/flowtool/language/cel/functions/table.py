@@ -88,12 +88,7 @@ def _checked(
         cls = type(result)
         if cls is str or cls is bytes:
             meter.reserve(len(result))
-        if (
-            cls is bytes
-            or cls is Timestamp
-            or cls is Duration
-            or (cls is float and not math.isfinite(result))
-        ):
+        if cls is bytes or cls is Timestamp or cls is Duration or (cls is float and not math.isfinite(result)):
             meter.beyond_json = True
         return result
 
