@@ -1,0 +1,60 @@
+description: >-
+  Total one column of a CSV file for each value of another, largest first.
+  Cells that hold no number are left out and counted.
+
+inputs:
+  file: {type: string, description: The CSV file; its separator is detected}
+  group_by: {type: string, description: Heading of the column to group by}
+  sum: {type: string, description: Heading of the column to total}
+  decimal_mark: {type: string, enum: [".", ","], default: "."}
+  encoding: {type: string, default: utf-8}
+  limit: {type: integer, default: 10, minimum: 1, description: How many groups to return}
+  save_as: {type: string, required: false, description: A CSV file to write all the groups to}
+
+steps:
+  - id: table
+    type: read_file
+    path: ${{ inputs.file }}
+    encoding: ${{ inputs.encoding }}
+    parse: csv # a list of maps, with every cell as text
+
+  # A wrong heading fails here, with a message that lists the right ones.
+  - id: cells
+    type: value
+    value: |
+      ${{ steps.table.data.map(row, {
+        'group': row[inputs.group_by].trim(),
+        'text': regex.replace(row[inputs.sum], r'[\s\pZ\p{Sc}]', '')
+      }) }}
+
+  # A thousands mark must have three digits after it, or 1,5 would be read as 15.
+  - id: amounts
+    type: value
+    value: |
+      ${{ cel.bind(thousands, inputs.decimal_mark == '.' ? ',' : '.',
+        cel.bind(number, r'^[-+]?(\d+|\d{1,3}([%s]\d{3})+)?([%s]\d+)?$'.format([thousands, inputs.decimal_mark]),
+          steps.cells.data.filter(c, c.text.matches(r'\d') && c.text.matches(number)).map(c, {
+            'group': c.group,
+            'amount': double(c.text.replace(thousands, '').replace(',', '.'))
+          }))) }}
+
+  - id: groups
+    type: value
+    value: |
+      ${{ steps.amounts.data.groupBy(a, a.group)
+        .transformList(group, rows, {'group': group, 'rows': size(rows), 'total': round(rows.map(r, r.amount).sum(), 6)})
+        .sortBy(g, -g.total) }}
+
+  - id: save
+    type: write_file
+    when: inputs.save_as != null
+    path: ${{ inputs.save_as }}
+    content: ${{ toCsv(steps.groups.data, ['group', 'rows', 'total']) }}
+
+result:
+  rows: ${{ size(steps.table.data) }}
+  not_numbers: ${{ size(steps.table.data) - size(steps.amounts.data) }}
+  total: ${{ round(steps.amounts.data.map(a, a.amount).sum(), 6) }}
+  groups: ${{ size(steps.groups.data) }}
+  top: ${{ steps.groups.data.truncate(inputs.limit) }}
+  saved: ${{ steps.save.file }} # null if the step was skipped
