@@ -72,9 +72,7 @@ class Tool(Step):
 
         async def call(arguments: Mapping[str, Json]) -> tuple[str, Json]:
             # The pages so far are not kept with a question, so a paged step waits in memory.
-            reply = await call_tool(
-                context, self.tool, _sendable(arguments, schema), hold=bool(self.paginate)
-            )
+            reply = await call_tool(context, self.tool, _sendable(arguments, schema), hold=bool(self.paginate))
             text, data = _unpack(reply, output)
             if not self.paginate:
                 output.write(text.encode())

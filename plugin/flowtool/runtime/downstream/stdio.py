@@ -107,9 +107,7 @@ class _Process(asyncio.SubprocessProtocol):
 
     async def send(self, item: SessionMessage) -> None:
         if not self._stdin.is_closing():
-            self._stdin.write(
-                item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
-            )
+            self._stdin.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
 
     async def aclose(self) -> None:
         """Nothing to do: `end` closes the pipes."""

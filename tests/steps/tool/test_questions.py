@@ -1,0 +1,100 @@
+"""A downstream tool that asks for input."""
+
+import pytest
+
+from support.project import eventually
+from support.toolboxes import call
+
+
+def question(project, reply):
+    """A held question may open a moment after the reply."""
+    [wait] = reply.get("waiting") or eventually(
+        lambda: project.call("workflow_status", run=reply["run"]).get("waiting")
+    )
+    return wait
+
+
+def answer(project, reply, colour):
+    given = colour and {"colour": colour}
+    return project.call("workflow_answer", run=reply["run"], id=question(project, reply)["id"], answer=given)
+
+
+def start(project, name, workflow):
+    project.workflow(name, workflow)
+    return project.call("workflow_start", workflow=name, wait=0)
+
+
+@pytest.mark.parametrize("box", ["stdio sessions", "stdio stateless", "http sessions", "http stateless"], indirect=True)
+def test_each_question_is_a_wait_of_the_run_that_caused_it(project, box):
+    door, gate = f"{box} door", f"{box} gate"
+    first = project.run(call("box.paint", things=[door, "roof"]))
+    second = project.run(call("box.paint", things=[gate]))
+    assert (first["status"], second["status"]) == ("waiting", "waiting")
+    wait = question(project, first)
+    assert (wait["kind"], wait["message"]) == ("question", f"What colour is the {door}?")
+    assert wait["schema"]["required"] == ["colour"]
+
+    first = answer(project, first, "red")
+    assert question(project, first)["message"] == "What colour is the roof?"
+    assert answer(project, second, None)["result"] == {"colours": {gate: "decline"}, "begun": 1}
+    assert answer(project, first, "grey")["result"] == {"colours": {door: "red", "roof": "grey"}, "begun": 1}
+
+
+def test_a_stateless_call_goes_on_after_a_restart_without_beginning_again(project, box):
+    reply = answer(project, project.run(call("box.paint", things=["shed", "fence"])), "red")
+    project.restart()
+    assert answer(project, reply, "white")["result"] == {
+        "colours": {"shed": "red", "fence": "white"},
+        "begun": 1,
+    }
+
+
+@pytest.mark.parametrize("box", ["stdio stateless"], indirect=True)
+def test_answers_outlast_a_server_that_has_forgotten_the_call(project, box):
+    reply = answer(project, project.run(call("box.paint", things=["shed", "fence"])), "red")
+    project.restart()
+    assert answer(project, reply, "white")["result"]["colours"] == {"shed": "red", "fence": "white"}
+
+
+@pytest.mark.parametrize("box", ["stdio sessions", "http sessions"], indirect=True)
+def test_a_question_never_goes_to_another_runs_call(project, box):
+    other = start(project, "other", call("box.meet", mine="other", theirs="release"))
+    project.result(call("box.meet", mine="watcher", theirs="other"))
+    asking = start(project, "asking", call("box.paint", things=["boat"]))
+    project.result(call("box.meet", mine="release", theirs="asked about boat"))
+
+    assert project.call("workflow_status", run=other["run"], wait=20)["result"] == "other met release"
+    assert answer(project, asking, "blue")["result"]["colours"] == {"boat": "blue"}
+
+
+@pytest.mark.parametrize("box", ["stdio sessions"], indirect=True)
+def test_questions_that_cannot_be_told_apart_are_kept_within_one_run(project, box):
+    runs = {thing: start(project, thing, call("box.paint", things=[thing], together=2)) for thing in ("cup", "jug")}
+    ends = {thing: project.call("workflow_status", run=each["run"], wait=20) for thing, each in runs.items()}
+    [(thing, waiting)] = [(thing, end) for thing, end in ends.items() if end["status"] == "waiting"]
+    [refused] = [end for end in ends.values() if end["status"] == "failed"]
+    assert "several runs asked a question at once" in refused["error"]["message"]
+    assert question(project, waiting)["message"] == f"What colour is the {thing}?"
+
+    items = {"for_each": "['a', 'b', 'c']", "concurrency": 3}
+    run = project.run(call("box.paint", items, things=["${{ item }}"], together=3))["run"]
+    while (reply := project.call("workflow_status", run=run, wait=20))["status"] == "waiting":
+        wait = reply["waiting"][0]
+        project.call("workflow_answer", run=run, id=wait["id"], answer={"colour": wait["message"][-2] * 2})
+    assert [each["colours"] for each in reply["result"]] == [{"a": "aa"}, {"b": "bb"}, {"c": "cc"}]
+
+
+@pytest.mark.parametrize("box", ["http sessions"], indirect=True)
+def test_a_call_that_stops_waiting_for_its_answer_ends_the_wait(project, box):
+    reply = project.run(call("box.ask_until", event="bored"))
+    assert question(project, reply)["message"] == "Anyone there?"
+    project.result(call("box.meet", mine="bored", theirs="bored"))
+    assert eventually(lambda: project.call("workflow_status", run=reply["run"]).get("result")) == "went on alone"
+
+
+@pytest.mark.parametrize("box", ["stdio sessions"], indirect=True)
+def test_a_servers_death_ends_the_wait_for_its_question(project, box):
+    run = project.run(call("box.paint", things=["wall"]))["run"]
+    project.error(call("box.crash", last_words="bye"))
+    error = eventually(lambda: project.call("workflow_status", run=run).get("error"))
+    assert error["code"] == "server_lost"
