@@ -37,6 +37,12 @@ def cut(text: str, size: int) -> str:
     return text
 
 
+def is_shallow(value: Json, levels: int = 64) -> bool:
+    """Whether it can go in a reply. Hosts and the SDK refuse JSON that is nested much deeper."""
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return all(levels and is_shallow(each, levels - 1) for each in inner)
+
+
 def listing(names: Iterable[object], most: int = 20) -> str:
     """Names for an error message, cut short where there are many."""
     shown = [clip(str(name), 60) for name in islice(names, most + 1)]

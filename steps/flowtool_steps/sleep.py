@@ -16,9 +16,7 @@ def _moment(value: Json) -> datetime:
     except ValueError:
         moment = None
     if moment is None or moment.tzinfo is None:
-        raise ValueError(
-            "must be a time with its zone, such as 2030-01-02T09:00:00Z or 2030-01-02 09:00+01:00"
-        )
+        raise ValueError("must be a time with its zone, such as 2030-01-02T09:00:00Z or 2030-01-02 09:00+01:00")
     return moment
 
 
@@ -43,5 +41,7 @@ class Sleep(Step):
         if self.at is None and self.duration is None:
             raise StepError("bad_value", "the time to sleep for is null")
         moment = self.at.timestamp() if self.at else time.time() + (self.duration or 0)
-        context.output.set_data(datetime.fromtimestamp(moment, UTC).isoformat().replace("+00:00", "Z"))
+        context.output.set_data(
+            datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        )
         await context.sleep_until(moment)

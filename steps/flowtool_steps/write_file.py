@@ -23,6 +23,8 @@ class WriteFile(Step):
         "file": {"type": "string", "description": "The absolute path that was written."}
     }
 
+    text_keys = ("content",)
+
     path: Text
     """The destination, absolute or relative to the project."""
 
@@ -47,9 +49,7 @@ class WriteFile(Step):
         if self.path.endswith("/"):
             raise StepError("file_error", f"Can't write {self.path}: it names a folder. Add the file's name.")
         copies = "content_file" in self.model_fields_set
-        source = (
-            Source(context.resolve(self.content_file)) if copies else nullcontext([self.content.encode()])
-        )
+        source = Source(context.resolve(self.content_file)) if copies else nullcontext([self.content.encode()])
         stopped = Event()
         with source as chunks:
             try:

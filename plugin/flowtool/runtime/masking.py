@@ -80,5 +80,5 @@ def _character(character: str) -> str:
     ]
     if character in "\b\f\n\r\t":
         forms.append(r"\\{1,4}" + encode(character).decode()[2])
-    forms += {" ": [r"\+"], "&": ["&amp;"], "<": ["&lt;"], ">": ["&gt;"], '"': ["&quot;"]}.get(character, [])
+    forms += {" ": [r"\+", "%2[bB]"], "&": ["&amp;"], "<": ["&lt;"], ">": ["&gt;"], '"': ["&quot;"]}.get(character, [])
     return f"(?:{'|'.join(forms)})"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from flowtool.engine.scope import Failure
 from flowtool.runtime.outputs import Outputs
-from flowtool.values import REPLY_BYTES, Json, as_text, clip, cut, encode
+from flowtool.values import REPLY_BYTES, Json, as_text, clip, cut, encode, is_shallow
 
 _ENVELOPE_BYTES = 400
 _WARNINGS = 5
@@ -39,7 +39,7 @@ def result_json(outputs: Outputs, key: str | None, taken: int, quick: bool) -> d
                 head = file.read(_HEAD_BYTES).decode(output.encoding, errors="replace")
             return {"result_preview": _preview(blob.size, "text" if is_text else "too large to read", head)}
     value = outputs.value(key, masked=True, quick=quick)
-    return {"result": value} if len(encode(value)) <= room else {"result_preview": preview(value)}
+    return {"result": value} if len(encode(value)) <= room and is_shallow(value) else {"result_preview": preview(value)}
 
 
 def preview(value: Json) -> dict[str, Json]:

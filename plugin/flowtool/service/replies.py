@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from flowtool.errors import FlowError
 from flowtool.language.issues import Invalid, Issue
-from flowtool.values import REPLY_BYTES, Json, cut, encode
+from flowtool.values import REPLY_BYTES, Json, cut, encode, is_shallow
 
 Reply: TypeAlias = dict[str, Json]
 
@@ -55,7 +55,7 @@ def fitting(items: Iterable[Json], room: int) -> list[Json]:
     """The first items that fit in so many bytes."""
     taken = []
     for item in items:
-        if (room := room - len(encode(item)) - 1) < 0:
+        if (room := room - len(encode(item)) - 1) < 0 or not is_shallow(item):
             break
         taken.append(item)
     return taken
