@@ -24,7 +24,8 @@ MOST_SHAPES = 100_000
 def lines(path):
     """The start of each line, so that a file with no line breaks takes no more memory than any other."""
     with (gzip.open if path.endswith(".gz") else open)(path, "rb") as file:
-        while line := rest := file.readline(LINE_BYTES):
+        while line := file.readline(LINE_BYTES):
+            rest = line
             while rest and not rest.endswith(b"\n"):
                 rest = file.readline(LINE_BYTES)
             yield COLOUR.sub(b"", line)
