@@ -4,10 +4,7 @@ import json
 import socket
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
-
-import psutil
 
 TOOLBOX = str(Path(__file__).with_name("toolbox.py"))
 OLD_SERVER = {"command": sys.executable, "args": [str(Path(__file__).with_name("old_server.py"))]}
@@ -56,15 +53,3 @@ def call(tool, step=None, **args):
     """A workflow of one `tool` step."""
     steps = [{"id": "call", "type": "tool", "tool": tool, "args": args, **(step or {})}]
     return json.dumps({"description": "Calls a tool.", "steps": steps})
-
-
-def wait_until_gone(pid):
-    """An orphan may stay a zombie, where nothing reaps it."""
-    with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(pid)
-        for _ in range(500):
-            with suppress(psutil.TimeoutExpired):
-                process.wait(0.02)
-            if process.status() == psutil.STATUS_ZOMBIE:
-                return
-        raise AssertionError(f"process {pid} lives on")

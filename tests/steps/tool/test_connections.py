@@ -5,8 +5,9 @@ import signal
 
 import pytest
 
+from support.processes import all_gone
 from support.project import eventually
-from support.toolboxes import OLD_SERVER, TOKEN, WebToolbox, call, configure, stdio_entry, wait_until_gone
+from support.toolboxes import OLD_SERVER, TOKEN, WebToolbox, call, configure, stdio_entry
 
 ALL_WAYS = ["stdio sessions", "stdio stateless", "http sessions", "http stateless"]
 CALL_WAIT_CALL = """
@@ -133,7 +134,7 @@ def test_a_mistake_in_an_entry_is_reported(project, entry, words):
 def test_a_start_that_hangs_ends_with_the_steps_timeout(project):
     configure(project, box={"command": "sh", "args": ["-c", "echo $$ > pid; exec sleep 600"]})
     assert project.error(call("box.echo", {"timeout": "300ms"}))["code"] == "timeout"
-    wait_until_gone(int(project.read("pid")))
+    all_gone([int(project.read("pid"))])
 
 
 @pytest.mark.parametrize("box", ["stdio sessions"], indirect=True)
@@ -144,7 +145,7 @@ def test_a_death_fails_the_call_in_flight_and_the_next_call_of_each_run_that_use
     error = project.error(call("box.crash", last_words="out of cheese"))
     assert error["code"] == "server_lost"
     assert "it exited with code 3; it last wrote:\nout of cheese" in error["message"]
-    wait_until_gone(child)
+    all_gone([child])
 
     assert project.result(call("box.say", text="a new run")) == "a new run"
     result = project.call("workflow_answer", run=paused["run"], id="pause", answer=True)["result"]
@@ -157,7 +158,7 @@ def test_a_server_killed_between_steps_is_not_replaced_in_silence(project, box):
     pid = project.result(call("box.about"))["pid"]
     paused = project.run(CALL_WAIT_CALL)
     os.kill(pid, signal.SIGKILL)
-    wait_until_gone(pid)
+    all_gone([pid])
     result = project.call("workflow_answer", run=paused["run"], id="pause", answer=True)["result"]
     assert "killed by signal 9" in result["error"]["message"]
 
@@ -178,5 +179,5 @@ def test_stopping_flowtool_ends_the_servers_whole_process_group(project, box):
     server = project.result(call("box.about"))["pid"]
     child = project.result(call("box.start_child"))["pid"]
     project.restart()
-    wait_until_gone(server)
-    wait_until_gone(child)
+    all_gone([server])
+    all_gone([child])
