@@ -18,13 +18,9 @@ from bench.table import results_table
 def parse_options():
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     for option, names in {"--jobs": [job.name for job in JOBS], "--contestants": list(CONTESTANTS)}.items():
-        parser.add_argument(
-            option, nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names)
-        )
+        parser.add_argument(option, nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
     parser.add_argument("--rounds", type=int, default=9, help="how many are counted (default: %(default)s)")
-    parser.add_argument(
-        "--peer-python", default="python3.12", help="installs the peers (default: %(default)s)"
-    )
+    parser.add_argument("--peer-python", default="python3.12", help="installs the peers (default: %(default)s)")
     parser.add_argument(
         "--cache", type=Path, default=user_cache_path("flowtool-bench"), help="where the peers are installed"
     )

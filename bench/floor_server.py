@@ -74,9 +74,7 @@ async def list_tools(context, params):
 
 async def call_tool(context, params):
     result = {"n": await TOOLS[params.name](**params.arguments)}
-    return types.CallToolResult(
-        content=[types.TextContent(text=json.dumps(result))], structured_content=result
-    )
+    return types.CallToolResult(content=[types.TextContent(text=json.dumps(result))], structured_content=result)
 
 
 async def main():

@@ -52,7 +52,6 @@ JOBS = [
 
 def write_rows(path):
     rows = [
-        {"id": n, "name": f"user{n}", "score": n % 100, "active": n % 3 == 0, "note": f"{n:0>123}"}
-        for n in range(ROWS)
+        {"id": n, "name": f"user{n}", "score": n % 100, "active": n % 3 == 0, "note": f"{n:0>123}"} for n in range(ROWS)
     ]
     path.write_text(json.dumps(rows))

@@ -59,7 +59,5 @@ async def _time(job, contestant, client):
         right = False
     if not right:
         said = reply.structured_content or reply.content
-        raise WrongAnswer(
-            f"{contestant.name} should give {job.answer} for '{job.name}', not {str(said)[:2000]}"
-        )
+        raise WrongAnswer(f"{contestant.name} should give {job.answer} for '{job.name}', not {str(said)[:2000]}")
     return elapsed

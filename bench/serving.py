@@ -47,9 +47,7 @@ def isolated(home):
     """Variables that keep a program out of the real home folder and off the network."""
     home.mkdir(parents=True, exist_ok=True)
     proxy = f"http://127.0.0.1:{_dead_end().getsockname()[1]}"
-    proxies = {
-        name: proxy for scheme in ("http", "https") for name in (f"{scheme}_proxy", f"{scheme.upper()}_PROXY")
-    }
+    proxies = {name: proxy for scheme in ("http", "https") for name in (f"{scheme}_proxy", f"{scheme.upper()}_PROXY")}
     return {"HOME": str(home), **proxies}
 
 

@@ -13,9 +13,7 @@ def results_table(jobs, contestants, medians):
         ratio = figures["flowtool"] / min(rivals) if rivals and "flowtool" in figures else None
         met = "" if ratio is None else "yes" if ratio <= job.target else "no"
         cells = [_figure(figures.get(name)) for name in names]
-        rows.append(
-            [job.title, *cells, f"{ratio:.2f}" if ratio else "", f"{job.target} x {job.baseline}", met]
-        )
+        rows.append([job.title, *cells, f"{ratio:.2f}" if ratio else "", f"{job.target} x {job.baseline}", met])
     return markdown(["Job (median ms)", *names, "Ratio", "Target", "Met"], rows)
 
 
