@@ -10,6 +10,7 @@ steps:
     cwd: ${{ inputs.folder }}
     idempotent: true # it only reads, so it may run again after a crash
     ok_codes: [0, 1] # 1 means no match
+    env: {LC_ALL: C} # or grep drops the lines that are not valid UTF-8
     run: |
       if git ls-files --cached --others --exclude-standard --error-unmatch . &>/dev/null; then
         git grep --untracked --no-color -Inwz -e TODO -e FIXME -- ':!*todos.yaml'
