@@ -1,0 +1,1 @@
+"""The checks that go beyond what is needed to compile a file. A stored run is spared them."""
