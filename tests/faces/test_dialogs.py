@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from mcp_types import ElicitResult
 
+from support.people import Person
+
 APPROVAL = """
     inputs: {details: {type: string, default: the whole plan}}
     steps:
@@ -15,16 +17,6 @@ APPROVAL = """
     result: ${{ steps.ok.data }}
 """
 YES = {"approved": True}
-
-
-class Person:
-    def __init__(self, action, content=None):
-        self.result = ElicitResult(action=action, content=content)
-        self.seen = []
-
-    async def __call__(self, context, params):
-        self.seen.append(params)
-        return self.result
 
 
 def test_a_person_approves_in_the_dialog(project, era):

@@ -37,6 +37,22 @@ def parser() -> ArgumentParser:
     check = command("check", "files:check", "find the mistakes in workflow files, without running them")
     check.add_argument("files", nargs="*", metavar="FILE", help="default: every workflow")
 
+    test = command("test", "testing:test", "run the cases in NAME.test.yaml files, with steps mocked")
+    test.add_argument("names", nargs="*", metavar="NAME", help="a workflow or a test file; default: all")
+
+    catalog = command("catalog", "describing:catalog", "search workflows, tools, step types and functions")
+    catalog.add_argument("query", nargs="?", metavar="QUERY")
+    catalog.add_argument("--name", metavar="NAME", help="show the whole of one entry")
+    catalog.add_argument("--offset", type=natural, default=0, metavar="N")
+
+    command("graph", "describing:graph", "draw a workflow in Mermaid").add_argument("name", metavar="NAME")
+    command("schema", "describing:schema", "print the JSON Schema of a workflow file, for editors")
+
+    trust = command("trust", "trust:trust", "let the catalog and composed workflows use the project's MCP servers")
+    instead = trust.add_mutually_exclusive_group()
+    instead.add_argument("--list", action="store_true", help="show what is trusted and granted")
+    instead.add_argument("--revoke", metavar="POWER", help="take back a grant as it is listed; '*' for all")
+
     run = command("run", "runs:run", "run a workflow and print its result")
     run.add_argument("name", metavar="NAME")
     run.add_argument("-i", "--input", action="append", default=[], metavar="KEY=VALUE")

@@ -112,6 +112,8 @@ async def report(service: Service, reply: Reply, arguments: Namespace) -> int:
 def say_state(service: Service, reply: Reply) -> None:
     run_id = reply["run"]
     say(f"run {run_id} {reply['status']}" + (f", asleep until {reply['wake_at']}" if "wake_at" in reply else ""))
+    if cleanup := reply.get("cleanup"):
+        say("cleanup: " + ", ".join(f"{path} {status}" for path, status in cleanup.items()))
     for wait in reply.get("waiting", ()):
         say(f"{wait['kind']}: {wait['message']}\n  flowtool answer {run_id} {quote(wait['id'])}")
     if more := reply.get("more_waiting"):

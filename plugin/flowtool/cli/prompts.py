@@ -42,6 +42,13 @@ async def ask(service: Service, run_id: str, wait: WaitRow) -> bool:
         return True
 
 
+async def confirm(question: str) -> bool:
+    try:
+        return bool(await _ask_field(question, {"type": "boolean"}, is_required=True))
+    except EOFError:
+        return False
+
+
 async def _ask_field(name: str, field: dict[str, Json], is_required: bool) -> Json:
     options = "y/n" if field["type"] == "boolean" else "/".join(field.get("enum", ()))
     default = f"default {as_text(field['default'])}" if "default" in field else "" if is_required else "optional"

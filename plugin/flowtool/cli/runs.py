@@ -150,7 +150,7 @@ async def cancel(service: Service, arguments: Namespace) -> int:
 
 
 async def retry(service: Service, arguments: Namespace) -> int:
-    await service.runs.retry(arguments.run)
+    service.runs.retry(arguments.run)
     return await attend(service, arguments.run, arguments)
 
 

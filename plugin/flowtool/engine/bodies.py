@@ -12,6 +12,7 @@ from flowtool.engine.operations import (
     Evaluate,
     Execute,
     Inspect,
+    Mask,
     Raise,
     TestIdempotent,
     Wait,
@@ -35,8 +36,9 @@ async def attempt(
     region: Region,
 ) -> tuple[Outcome, float | None]:
     """The outcome and, where the other side has said, how long to wait before another attempt."""
-    if isinstance(node.body, Action):
-        completion = await _execute(run, Execute(position, node, node.body, settings, when, ()), region)
+    action = node.body if isinstance(node.body, Action) else run.stand_ins and run.stand_ins(position)
+    if action:
+        completion = await _execute(run, Execute(position, node, action, settings, when, ()), region)
         if completion.status == "sleeping":
             sleep = partial(_sleep, run, completion, position)
             return await _limited(run, settings.timeout, position, region, sleep), None
@@ -123,7 +125,10 @@ async def _control(run: Run, node: Node, position: Position, region: Region) -> 
             bound = await run.do("inputs", Evaluate(position, inputs, as_inputs=child.inputs), region)
             frame = Frame(child, bound.key, position.scope.frame)
             scope = Scope(frame, position.path + "/", {}, {}, None, position.scope.undoes_since)
-            return await run_workflow(run, scope, region)
+            outcome = await run_workflow(run, scope, region)
+            if position.scope.frame.is_composed and outcome.status == "succeeded":  # its secrets stay its own
+                return Outcome("succeeded", (await run.do("masked", Mask(position, outcome.output), region)).key)
+            return outcome
         case model.Stop() as stop:
             return await _stop(run, stop, position, region)
     raise AssertionError(node.body)

@@ -2,21 +2,30 @@
 
 from flowtool.engine.bodies import run_workflow
 from flowtool.engine.host import Cancel, Dispatcher, Event, Host
-from flowtool.engine.run import Halt, Run
+from flowtool.engine.operations import Authorize, Wait
+from flowtool.engine.run import Halt, Run, StandIns, outcome_of
 from flowtool.engine.scheduler import FIRM, Region, Scheduler
 from flowtool.engine.scope import CANCELLED, Frame, Outcome, Position, Scope
 from flowtool.language.model import Workflow
 
 INPUTS = ":inputs"
 """The key under which the host keeps the run's inputs."""
+CONSENT = ":consent"
 
 
 class Interpreter:
     def __init__(
-        self, host: Dispatcher, workflow: Workflow, run_id: str, started: float, stop_after: str | None
+        self,
+        host: Dispatcher,
+        workflow: Workflow,
+        run_id: str,
+        started: float,
+        stop_after: str | None,
+        is_composed: bool = False,
+        stand_ins: StandIns | None = None,
     ) -> None:
-        self.run = Run(run_id, Scheduler(host, started), stop_after)
-        self.scope = Scope(Frame(workflow, INPUTS, None), "", {}, {})
+        self.run = Run(run_id, Scheduler(host, started), stop_after, stand_ins)
+        self.scope = Scope(Frame(workflow, INPUTS, None, is_composed), "", {}, {})
         self.outcome: Outcome | None = None
         self._region = Region()
         self.run.scheduler.spawn(self._main())
@@ -38,9 +47,22 @@ class Interpreter:
             scheduler.complete(event)
         scheduler.advance()
 
+    async def _authorize(self) -> Outcome | None:
+        """None if the workflow is to run."""
+        if not self.scope.frame.is_composed:
+            return None
+        position, perform = Position(None, "consent", self.scope), self.run.scheduler.perform
+        turn = await perform(CONSENT, Authorize(position, None), self._region)
+        if turn.status == "waiting":
+            answer = await perform(f"{CONSENT}:wait", Wait(position, turn.key, None), self._region)
+            if answer.status == "cancelled":
+                return CANCELLED
+            turn = await perform(CONSENT, Authorize(position, (turn.key, answer.key)), self._region)
+        return None if turn.status == "succeeded" and not turn.control["errand"] else outcome_of(turn)
+
     async def _main(self) -> None:
         try:
-            outcome = await run_workflow(self.run, self.scope, self._region)
+            outcome = await self._authorize() or await run_workflow(self.run, self.scope, self._region)
         except Halt as halt:
             outcome = halt.outcome
         if self._region.cancelled and outcome.error:

@@ -104,11 +104,32 @@ class CollectRounds(Operation):
 
 
 @dataclass(slots=True)
+class Mask(Operation):
+    """Keep only the masked copy of an output."""
+
+    output: str | None
+
+
+@dataclass(slots=True)
+class Authorize(Operation):
+    """See that a composed workflow has its powers. It ends `waiting` if a person must consent.
+
+    Control: `errand` is true if the run was only for one, such as a save, and its output is then the result.
+    """
+
+    answer: tuple[str, str] | None
+    """The keys of the turn that asked, and of its wait."""
+
+
+@dataclass(slots=True)
 class Wait(Operation):
     """Keep the answer to the question of the turn `asked`, or fail at `expires`."""
 
     asked: str
     expires: float | None
+
+    def expiry(self) -> Failure:
+        return self.position.failure("timeout", "no answer came within its timeout")
 
 
 @dataclass(slots=True)

@@ -1,19 +1,23 @@
 """What the parts of the interpreter share during one run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from flowtool.engine.host import Completion
 from flowtool.engine.operations import Choose, Operation, Settle, Sleep
 from flowtool.engine.pacing import Slots
 from flowtool.engine.scheduler import FIRM, Region, Scheduler
 from flowtool.engine.scope import CANCELLED, Failure, Frame, Outcome, Position
-from flowtool.language.model import Node, Tunable
+from flowtool.language.model import Action, Node, Tunable
 from flowtool.language.template import Template
 from flowtool.step import Keys
 from flowtool.values import Json
 
 K = TypeVar("K", bound=Keys)
+
+StandIns: TypeAlias = Callable[[Position], Action | None]
+"""What a workflow test executes in place of a block or a child."""
 
 
 @dataclass(slots=True, eq=False)
@@ -53,6 +57,7 @@ class Run:
     id: str
     scheduler: Scheduler
     stop_after: str | None
+    stand_ins: StandIns | None = None
     calls: dict[Frame, Call] = field(default_factory=dict)
     receipts: list[Receipt] = field(default_factory=list)
     ended: list[Receipt] = field(default_factory=list)

@@ -50,6 +50,8 @@ class Frame:
     workflow: Workflow
     inputs: str
     caller: Frame | None
+    is_composed: bool = False
+    """A model wrote it, so it has only the powers that it was granted."""
 
 
 @dataclass(slots=True, eq=False)

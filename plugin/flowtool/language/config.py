@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from pydantic import BeforeValidator, Field, create_model
+from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
 from flowtool.language.limits import Limits
+from flowtool.language.powers import SCRATCH, checked_pattern
 from flowtool.language.schemas import respell
 from flowtool.language.servers import ServerEntry
 from flowtool.language.source import Reading, read_text
@@ -36,7 +37,14 @@ LimitKeys: Json = create_model(
 )  # type: ignore[call-overload]
 
 
+Patterns = list[Annotated[Text, AfterValidator(checked_pattern)]]
+
+
 class Policy(Keys):
+    grant: Patterns = Field(default_factory=list)
+    """Powers that composed workflows have without asking."""
+    deny: Patterns = Field(default_factory=list)
+    """Powers that no workflow has."""
     roots: list[Text] = Field(default_factory=list)
     """Folders outside the project that file steps may use."""
     unattended_answers: bool = False
@@ -60,6 +68,10 @@ F = TypeVar("F", bound=ProjectFile)
 class Config:
     workflow_dirs: list[Path]
     servers: dict[str, ServerEntry] = field(default_factory=dict)
+    project_servers: frozenset[str] = frozenset()
+    """Those that the project's file defines, and so need the user's trust."""
+    grant: list[str] = field(default_factory=list)
+    deny: list[str] = field(default_factory=list)
     limits: Limits = field(default_factory=Limits)
     roots: list[Path] = field(default_factory=list)
     unattended_answers: bool = False
@@ -77,10 +89,22 @@ def read_config(project_file: Path, user_file: Path) -> Config:
             *_folders(user_file, ["workflows", *user.workflow_dirs]),
         ],
         servers=project.mcp_servers | user.mcp_servers,
+        project_servers=frozenset(project.mcp_servers.keys() - user.mcp_servers.keys()),
+        grant=[_from_project(each, project_file.parent) for each in user.policy.grant],
+        deny=[_from_project(each, project_file.parent) for each in user.policy.deny],
         limits=Limits(**dict(user.limits or {})),
         roots=[root.resolve() for root in _folders(user_file, user.policy.roots)],
         unattended_answers=user.policy.unattended_answers,
     )
+
+
+def _from_project(pattern: str, project: Path) -> str:
+    """A path pattern as powers spell paths: links resolved, and from the project if it is inside."""
+    kind, _, target = pattern.partition(":")
+    if kind not in ("read", "write") or target in ("", "*", SCRATCH):
+        return pattern
+    real = (project / Path(target).expanduser()).resolve()
+    return f"{kind}:{real.relative_to(project) if real.is_relative_to(project) else real}"
 
 
 def _folders(config_file: Path, names: list[str]) -> list[Path]:

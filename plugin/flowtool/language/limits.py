@@ -17,6 +17,7 @@ class Limits:
     items: int = 100_000
     expression_seconds: float = 10
     expression_bytes: int = 256 * MIB
+    tools: int = 40
     call_seconds: float = 45
     keep_seconds: float = 30 * 86_400
     keep_bytes: int = 5 * GIB

@@ -3,7 +3,7 @@
 import errno
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from hashlib import file_digest, sha256
@@ -59,6 +59,11 @@ class Artifacts:
         self._secrets.hide(secret)
         if secret not in self.masker.secrets:
             self._own_secrets |= {secret}
+
+    def hide_named(self, names: Iterable[str], secrets: Secrets) -> None:
+        for name in names:
+            if name in secrets:
+                self.hide(secrets[name])
 
     def recall_secrets(self) -> None:
         """Learn those that another process found in this run's outputs."""

@@ -31,7 +31,7 @@ def resolve(path: str, write: bool, places: Places, config: Config, run_folder: 
     real = Path(os.path.realpath(written))
     if run_folder and real.is_relative_to(run_folder / "scratch"):
         return real
-    if run_folder and real.is_relative_to(run_folder / "outputs") and not write:
+    if run_folder and real.is_relative_to(run_folder / "outputs") and real.is_file() and not write:
         return real
     shown = path if real == written else f"{path} (which is {real})"
     if _within(real, places.states) or real == places.secrets_file.resolve():
@@ -41,6 +41,16 @@ def resolve(path: str, write: bool, places: Places, config: Config, run_folder: 
     if write and _is_guarded(real, written, places, config):
         raise FlowError("path_denied", f"{shown} is in a workflow folder, a config or .git, which no step writes")
     return real
+
+
+def fixed_refusal(path: str, write: bool, places: Places, config: Config) -> str | None:
+    """Why a path is refused whatever a run does first. Where a link decides, that is not known yet."""
+    try:
+        resolve(path, write, places, config, None)
+    except FlowError as error:
+        written = Path(os.path.normpath(places.project / os.path.expanduser(path)))
+        return error.message if "\0" in path or written == Path(os.path.realpath(written)) else None
+    return None
 
 
 def _is_guarded(real: Path, written: Path, places: Places, config: Config) -> bool:

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from flowtool.engine.operations import Execute
 from flowtool.language.schemas import Schema, respell
-from flowtool.runtime import confinement
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.live import LiveWriter
+from flowtool.runtime.permit import Permit
 from flowtool.runtime.processes import STEP_MARK, end_marked, step_mark
 from flowtool.runtime.records import Asked, Record
 from flowtool.runtime.view import RunFacts
@@ -34,6 +34,8 @@ class Suspended(BaseException):
 
 
 class StepContext:
+    permit: Permit
+    """Set by whoever runs a step that is not pure."""
     hold: Callable[[Asked], Awaitable[Record]]
     """Set by whoever runs a step that may wait in memory: opens the wait, and gives its record."""
 
@@ -57,7 +59,7 @@ class StepContext:
 
     @property
     def tools(self) -> ToolServers:
-        return self._environment.tools
+        return self.permit.tools
 
     @cached_property
     def notes(self) -> dict[str, Json]:
@@ -71,8 +73,10 @@ class StepContext:
         await asyncio.to_thread(end_marked, STEP_MARK, {step_mark(self.run_id, self._key)})
 
     def resolve(self, path: str, *, write: bool = False) -> Path:
-        places, config = self._environment.places, self._environment.config
-        return confinement.resolve(path, write, places, config, self._facts.outputs.artifacts.folder)
+        return self.permit.resolve(path, write, self._facts.outputs.artifacts.folder)
+
+    def reach(self, host: str) -> Callable[[str], None] | None:
+        return self.permit.reach(host)
 
     def progress(self, text: str) -> None:
         self.echo(text.encode(errors="replace") + b"\n", "progress")

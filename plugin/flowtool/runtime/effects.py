@@ -12,12 +12,12 @@ from flowtool.language.syntax import Environment as EnvKeys
 from flowtool.language.validation import fill_keys
 from flowtool.runtime.context import INTERRUPTED, StepContext, Suspended
 from flowtool.runtime.effort import work
-from flowtool.runtime.environment import Environment
 from flowtool.runtime.executor import Executor
 from flowtool.runtime.inspection import holds
+from flowtool.runtime.permit import Permit
 from flowtool.runtime.records import Asked, Begun, Record
 from flowtool.runtime.view import View
-from flowtool.step import Step, StepError
+from flowtool.step import Step, StepError, ToolServers
 from flowtool.values import Json
 
 T = TypeVar("T")
@@ -49,6 +49,9 @@ class Keeper(Protocol):
     async def hold(self, waiting: Record) -> tuple[str, Execute]:
         """End this turn with a question while the step stays alive, and give the turn with the answer."""
 
+    def withdraw(self, asking: str) -> None:
+        """End the wait of a held turn with no answer."""
+
 
 class Effect:
     def __init__(self, executor: Executor, keeper: Keeper, record: Record, turn: Execute) -> None:
@@ -58,6 +61,7 @@ class Effect:
         self._turn = turn
         self._context = StepContext(executor.environment, executor.facts, record.key, turn)
         self._context.hold = self._hold
+        self._holding: list[asyncio.Task[Record]] = []
         self._asking = asyncio.Lock()
         self.record = record
 
@@ -71,6 +75,8 @@ class Effect:
                 self._executor.failed(record, self._turn.position, error)
         finally:
             context.close()
+            for holding in self._holding:
+                holding.cancel()
             if record.output is None:
                 context.output.discard()
         if context.answered:
@@ -97,9 +103,11 @@ class Effect:
             return False
         assert record.fingerprint
         step = executor.step(turn, keys)
+        permit = self._context.permit = permit_at(turn.position, executor)
+        permit.require_for(turn.node, turn.action, turn.position.scope.frame.workflow, keys, self._context.env)
         idempotent = turn.settings.idempotent
         if idempotent is None:
-            idempotent = await self._in_time(step.is_idempotent(keys, executor.environment.tools))
+            idempotent = await self._in_time(step.is_idempotent(keys, permit.tools))
         if executor.memo and not turn.answers:
             observer = turn.node if idempotent else None
             if kept := executor.memo.find(record.key, record.fingerprint, observer=observer):
@@ -120,7 +128,7 @@ class Effect:
             return None
         envs = []
         frame = turn.position.scope.frame
-        if frame.workflow.env.written["env"]:
+        if turn.action.kind.uses_env and frame.workflow.env.written["env"]:
             envs = [frame.workflow.env]
             self._context.env = fill_keys(EnvKeys, view.fill(frame.workflow.env.render)).env
         self.record.fingerprint = executor.fingerprints.of(turn.node.digest, [turn.action.keys, *envs], view)
@@ -175,7 +183,16 @@ class Effect:
         return bool(decision["action"] == "accept")
 
     async def _hold(self, asked: Asked) -> Record:
-        """The step's timeout stands still while it waits."""
+        """If the step stops asking but goes on, the wait is withdrawn, and its next turn must still be taken up."""
+        self._holding.append(holding := asyncio.create_task(self._wait_in_memory(asked)))
+        try:
+            return await asyncio.shield(holding)
+        except asyncio.CancelledError:
+            self._keeper.withdraw(self.record.key)
+            raise
+
+    async def _wait_in_memory(self, asked: Asked) -> Record:
+        """The step's timeout stands still meanwhile."""
         async with self._asking:
             loop, record = asyncio.get_running_loop(), self.record
             left = (self._timeout.when() or loop.time()) - loop.time()
@@ -196,7 +213,12 @@ def _interruption(position: Position) -> str:
     )
 
 
-async def is_idempotent(node: Node, environment: Environment) -> bool:
+def permit_at(position: Position, executor: Executor) -> Permit:
+    granted = executor.facts.granted() if position.scope.frame.is_composed else None
+    return Permit(executor.environment, granted)
+
+
+async def is_idempotent(node: Node, tools: ToolServers) -> bool:
     """As far as can be told before the step's expressions are filled in."""
     declared = node.written.get("idempotent")
     if declared is not None:
@@ -204,7 +226,7 @@ async def is_idempotent(node: Node, environment: Environment) -> bool:
     if isinstance(node.body, Action):
         try:
             async with asyncio.timeout(60):
-                return await node.body.kind.is_idempotent(node.written, environment.tools)
+                return await node.body.kind.is_idempotent(node.written, tools)
         except (FlowError, TimeoutError):  # the step itself will say what is wrong
             return False
     blocks = node.body_blocks()
@@ -212,6 +234,6 @@ async def is_idempotent(node: Node, environment: Environment) -> bool:
         blocks = [block for block in (node.body.workflow.body.steps, node.body.workflow.body.cleanup) if block]
     for inner in (each for block in blocks for each in block.nodes):
         for each in (inner, *(inner.handler.nodes if inner.handler else ())):
-            if not await is_idempotent(each, environment):
+            if not await is_idempotent(each, tools):
                 return False
     return True

@@ -10,6 +10,7 @@ from flowtool.language.config import Config, read_config
 from flowtool.runtime.places import Places, stamp
 from flowtool.runtime.processes import SERVER_MARK, STEP_MARK
 from flowtool.runtime.secrets import Secrets
+from flowtool.values import Json
 
 if TYPE_CHECKING:
     from flowtool.runtime.downstream import Downstream
@@ -27,6 +28,8 @@ class Environment:
         self._stamps: object = None
         self._shared: dict[Hashable, asyncio.Future[Any]] = {}
         self._holders: list[asyncio.Task[None]] = []
+        self.errands: dict[str, Callable[[Any, Json], Json]] = {}
+        """What a run may be for instead of running its workflow. Each takes that workflow, and its arguments."""
         self.config = Config([places.project / "workflows", places.user / "workflows"], is_stand_in=True)
 
     def refresh(self) -> Config:

@@ -172,6 +172,13 @@ class Executor:
         record.output = Output(put_value(self.outputs, record.key, value, view.quick))
         return None
 
+    def _mask(self, record: Record, operation: ops.Mask, view: View) -> None:
+        output = self.outputs.of(operation.output)
+        if output and any(blob and blob.masked for blob in (output.data, output.body)):
+            value = self.outputs.value(operation.output, True, view.quick)
+            output = Output(put_value(self.outputs, record.key, value, view.quick))
+        record.output = output and replace(output, fields=None)
+
     def _raise(self, record: Record, operation: ops.Raise, view: View) -> None:
         view.masked = True
         raise FlowError("stopped", as_text(view.fill(operation.message.render)))
@@ -225,6 +232,7 @@ _METHODS: dict[type[ops.Operation], Callable[[Executor, Record, Any, View], Reco
     ops.Settle: Executor._settle,
     ops.Expand: Executor._expand,
     ops.Evaluate: Executor._evaluate,
+    ops.Mask: Executor._mask,
     ops.Raise: Executor._raise,
     ops.Collect: Executor._collect,
     ops.CollectRounds: Executor._collect_rounds,

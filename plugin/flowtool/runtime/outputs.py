@@ -86,6 +86,11 @@ class Outputs:
             cached = self.remember((key, "digest of " + part, False), self.artifacts.digest(blob), 0)
         return cached[0]  # type: ignore[no-any-return]
 
+    def forget(self) -> None:
+        """Free the parsed outputs now, rather than when the collector next looks for cycles."""
+        with self._caching:
+            self._cache, self._cached_bytes = {}, 0
+
     def remember(self, key: _CacheKey, value: Json, size: int) -> tuple[Json, int]:
         entry = value, max(size, 512)
         with self._caching:

@@ -72,6 +72,19 @@ class Record(Completion, tag="end", gc=False):
     undoes_since: float | None = None
 
 
+class Mandate(Struct, omit_defaults=True):
+    """What a run that a model composed must be granted before it begins."""
+
+    powers: list[str]
+    request: str
+    """What the person is asked to allow."""
+    details: Blob
+    errand: str | None = None
+    """If set, the run does only this, such as `save`, with the workflow and `arguments`."""
+    arguments: Json = None
+    always_asks: bool = False
+
+
 class Begun(Struct, tag="begun"):
     """Synced to disk before a step that is not safe to repeat begins."""
 

@@ -1,14 +1,46 @@
 """How a run ended, small enough for a reply."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from flowtool.engine.scope import Failure
+from flowtool.engine.interpreter import Interpreter
+from flowtool.engine.run import Receipt
+from flowtool.engine.scope import Failure, Outcome, Position
+from flowtool.errors import FlowError
+from flowtool.runtime.effort import work
+from flowtool.runtime.executor import Executor
 from flowtool.runtime.outputs import Outputs
 from flowtool.values import REPLY_BYTES, Json, as_text, clip, cut, encode, is_shallow
 
 _ENVELOPE_BYTES = 400
 _WARNINGS = 5
+_CLEANUP_STEPS = 10
 _HEAD_BYTES = 1500
+
+
+async def summarize(outcome: Outcome, interpreter: Interpreter, executor: Executor) -> tuple[str, dict[str, Json]]:
+    """The run's status, and the rest of its reply."""
+    run, error = interpreter.run, outcome.error
+    ending = _warnings_json(run.warnings)
+    if outcome.status == "succeeded":
+        try:
+            result = await work(partial(_result_json, executor.outputs, outcome.output, len(encode(ending))))
+            return "succeeded", result | ending
+        except FlowError as unreadable:
+            last = interpreter.scope.frame.workflow.body.steps.nodes[-1]
+            error = executor.failure(Position(last, last.id, interpreter.scope), unreadable)
+    if cleanup := {each.path: each.outcome.status for each in run.ended if each.outcome and _cleaned_up(each)}:
+        ending["cleanup"] = {clip(path, 100): status for path, status in list(cleanup.items())[:_CLEANUP_STEPS]}
+    if error is None:
+        return outcome.status, ending
+    attempts = next((each.attempts for each in reversed(run.ended) if each.path == error.step), 1)
+    return "failed", {"error": error_json(error) | ({"attempts": attempts} if attempts > 1 else {}), **ending}
+
+
+def _cleaned_up(receipt: Receipt) -> bool:
+    """Whether it is a step of an error handler or `finally`, and ran."""
+    has_run = receipt.outcome is not None and receipt.outcome.status != "skipped"
+    return has_run and not receipt.is_item and not {"on_error", "finally"}.isdisjoint(receipt.node.at)
 
 
 def error_json(failure: Failure, length: int = 2500) -> dict[str, Json]:
@@ -18,17 +50,16 @@ def error_json(failure: Failure, length: int = 2500) -> dict[str, Json]:
         "file": failure.file,
         "line": failure.line,
     }
-    step = failure.step.removesuffix("/")
-    return {"step": step, **error} if step else error
+    return {key: value for key, value in {"step": failure.step.removesuffix("/"), **error}.items() if value}
 
 
-def warnings_json(warnings: Sequence[Failure]) -> dict[str, Json]:
+def _warnings_json(warnings: Sequence[Failure]) -> dict[str, Json]:
     shown = [error_json(each, 250) for each in warnings[:_WARNINGS]]
     more = {"more_warnings": len(warnings) - _WARNINGS} if len(warnings) > _WARNINGS else {}
     return {"warnings": shown, **more} if shown else {}
 
 
-def result_json(outputs: Outputs, key: str | None, taken: int, quick: bool) -> dict[str, Json]:
+def _result_json(outputs: Outputs, key: str | None, taken: int, quick: bool) -> dict[str, Json]:
     """The result itself if it fits in a reply beside `taken` bytes, and else a preview."""
     output = outputs.of(key)
     room = REPLY_BYTES - _ENVELOPE_BYTES - taken

@@ -1,6 +1,6 @@
 """A scope as an expression sees it: each name is worked out when it is first read."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,8 @@ class RunFacts:
     project_dir: Path
     outputs: Outputs
     secrets: Secrets
+    granted: Callable[[], list[str]] = list
+    """What a composed run holds beyond `policy.grant`: by consent, or remembered."""
 
 
 class View(dict[str, Any]):

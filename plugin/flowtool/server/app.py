@@ -79,7 +79,7 @@ class App:
         for complaint in sorted(complaints - self._complaints):
             log.warning("%s", complaint)
         self._complaints = complaints
-        self._listed = [each for each in workflows if each.expose]
+        self._listed = [each for each in workflows if each.expose][: self.service.environment.config.limits.tools]
         return self._listed
 
     async def _list_tools(

@@ -8,17 +8,44 @@ from flowtool.values import Json, clip, encode
 INSTRUCTIONS = (
     "Each workflow is a tool: its steps run here, and only the result comes back to you."
     " A reply's `next` says what to do about a run that is waiting, still running, failed or large."
+    " To chain tools, scripts or requests without their data passing through you, write one with workflow_compose."
+    " Where there are many workflows, only the first (40 by default) are tools: find the rest with workflow_catalog"
+    " and call them with workflow_start."
 )
 
+LANGUAGE = """\
+Check a YAML workflow: gives all its issues, or a draft for workflow_start. Runs nothing. name saves it as a tool \
+(base: the version replaced).
+inputs: {word: string}
+steps:
+- id: log
+  type: script
+  run: git log --format=%s --grep="$W"
+  env: {W: "${{ inputs.word }}"}
+- id: pages
+  type: http
+  for_each: steps.log.lines.filter(l, l.contains('#'))
+  url: https://example.com/${{ item }}
+result: "${{ steps.pages.data.map(p, p.title) }}"
+Quote values holding ${{ CEL }}. Text `run` holds no ${{ }}: use env, or an argv list. \
+Read steps.ID.data (parsed)|text|lines|path|status|error.
+Types: value(value), script(run,env,stdin,ok_codes), tool(tool:SERVER.TOOL,args), \
+http(url,method,query,headers,json,auth:{bearer:"${{ secrets.X }}"}), read_file(path), list_files(glob), \
+write_file(path,content), approval(message), ask(message,schema), sleep(duration), \
+branch(cases:[{when,steps}],otherwise), group(steps), loop(steps,until), workflow(workflow,inputs), stop(result|error).
+Steps run in order. Any takes when, for_each (item; data lists outputs), needs, retry, timeout, parse, \
+on_error:continue.
+CEL plus size, split, join, sortBy(x,k), groupBy(x,k), distinct, flatten, slice, sum, keys, default(a.b,z), toCsv."""
+
 _TEXT = {"type": "string"}
-_OFFSET = {"type": "integer", "minimum": 0, "maximum": 10**12}
+_OFFSET = {"type": "integer", "minimum": 0}
 _WAIT = {"type": "number", "minimum": 0}
 _REPEATED = ("default", "minimum", "maximum", "pattern")
 _DESCRIPTION_LENGTH = 2000
 
 
-def _tool(name: str, description: str, required: list[str], *, reads: bool = False, **properties: Json) -> Tool:
-    schema = {"type": "object", "properties": properties, "additionalProperties": False}
+def _tool(name: str, description: str, required: list[str], /, *, reads: bool = False, **properties: Json) -> Tool:
+    schema = {"type": "object", "properties": properties}
     tool = Tool(name=name, description=description, input_schema=schema | ({"required": required} if required else {}))
     if reads:
         tool.annotations = ToolAnnotations(read_only_hint=True)
@@ -29,16 +56,35 @@ FIXED_TOOLS = {
     tool.name: tool
     for tool in (
         _tool(
+            "workflow_catalog",
+            "Search workflows, MCP tools (SERVER.TOOL), step types and functions by query; name gives one in full.",
+            [],
+            reads=True,
+            query=_TEXT,
+            name=_TEXT,
+            offset=_OFFSET,
+        ),
+        _tool(
+            "workflow_compose",
+            LANGUAGE,
+            ["definition"],
+            definition={"anyOf": [_TEXT, {"type": "object"}]},
+            name=_TEXT,
+            base=_TEXT,
+            dry_run={"type": "boolean"},
+        ),
+        _tool(
             "workflow_start",
-            "Start a workflow, and wait up to `wait` seconds (default 45). batch: a list of inputs, one run each."
+            "Start a workflow or draft, and wait up to `wait` seconds (default 45). batch: a list of inputs, one run each."
             " The same idempotency_key gives the same run. reuse: an ended run, whose unchanged succeeded steps are"
             " not repeated. stop_after: end at this step id.",
-            ["workflow"],
+            [],
             workflow=_TEXT,
+            draft=_TEXT,
             inputs={"type": "object"},
-            batch={"type": "array", "items": {"type": "object"}, "minItems": 1, "maxItems": 100},
+            batch={"type": "array", "items": {"type": "object"}, "maxItems": 100},
             wait=_WAIT,
-            idempotency_key={"type": "string", "minLength": 1, "maxLength": 200},
+            idempotency_key=_TEXT,
             reuse=_TEXT,
             stop_after=_TEXT,
         ),

@@ -16,6 +16,7 @@ from flowtool.language.schemas import Schema
 from flowtool.language.source import tool_name
 from flowtool.server.definitions import FIXED_TOOLS
 from flowtool.server.dialogs import Dialogs
+from flowtool.service import composing
 from flowtool.service.answers import MODEL
 from flowtool.service.progress import Follower, News
 from flowtool.service.replies import Reply
@@ -46,6 +47,8 @@ class Tools:
         if name not in FIXED_TOOLS:
             return await self._call_workflow(request, name, arguments)
         given = {key: value for key, value in _parameters(name).bind(arguments).items() if value is not None}
+        if "offset" in given:
+            given["offset"] = min(given["offset"], 2**40)
         if "answer" in arguments:
             given["answer"] = arguments["answer"]
         reply: Reply | InputRequiredResult = await getattr(self, f"_{name}")(request, **given)
@@ -61,19 +64,35 @@ class Tools:
                 self._service.runs.cancel(run, unless_waiting=True)
             raise
 
+    async def _workflow_catalog(
+        self, request: Request, query: str | None = None, name: str | None = None, offset: int = 0
+    ) -> Reply:
+        from flowtool.service.catalog import catalog
+
+        return await catalog(self._service, query, name, offset)
+
+    async def _workflow_compose(self, request: Request, **arguments: Json) -> Reply:
+        return await composing.compose(self._service, **arguments)
+
     async def _workflow_start(
         self,
         request: Request,
-        workflow: str,
+        workflow: str | None = None,
+        draft: str | None = None,
         inputs: Json = None,
         batch: Json = None,
         wait: float | None = None,
         **options: str,
     ) -> Reply:
-        if batch and inputs is not None:
-            raise FlowError("bad_arguments", "give `inputs` or `batch`, not both")
-        found = await self._exposed(workflow)
-        runs = await self._service.runs.start(found, batch or [inputs or {}], Options(**options))
+        if batch is not None and (inputs is not None or not batch):
+            raise FlowError("bad_arguments", "give either `inputs`, or a `batch` of at least one")
+        if workflow is not None and draft is None:
+            found, composed = await self._exposed(workflow), None
+        elif draft is not None and workflow is None:
+            found, composed = await composing.draft(self._service, draft)
+        else:
+            raise FlowError("bad_arguments", "give either `workflow`, a saved one's name, or `draft`")
+        runs = await self._service.runs.start(found, batch or [inputs or {}], Options(composed, **options))
         if batch:
             return await self._service.runs.wait_for_all(runs, self._seconds(wait))
         return await self._wait(request, runs[0], wait)
@@ -108,16 +127,14 @@ class Tools:
             answers.give(run, id, given.get("answer"), MODEL)
         return await self._wait(request, run)
 
-    async def _workflow_read(
-        self, request: Request, run: str, expr: str = "result", offset: int = 0
-    ) -> Reply:
+    async def _workflow_read(self, request: Request, run: str, expr: str = "result", offset: int = 0) -> Reply:
         return await self._service.runs.reader.page(run, expr, offset)
 
     async def _workflow_control(self, request: Request, run: str, action: str) -> Reply:
         if action == "cancel":
             self._service.runs.cancel(run)
         else:
-            await self._service.runs.retry(run)
+            self._service.runs.retry(run)
         return await self._wait(request, run)
 
     async def _exposed(self, name: str) -> Workflow:

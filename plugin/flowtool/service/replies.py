@@ -25,11 +25,11 @@ def refusal(error: Exception) -> Reply:
     return {"error": {"code": error.code, "message": cut(error.message.encode(errors="replace").decode(), 4000)}}
 
 
-def issues_reply(issues: Sequence[Issue]) -> Reply:
+def issues_reply(issues: Sequence[Issue], room: int = REPLY_BYTES) -> Reply:
     reply: Reply = {}
     for key, are_warnings in (("issues", False), ("warnings", True)):
         wanted = [_issue_json(issue) for issue in issues if issue.warning == are_warnings]
-        if shown := fitting(wanted, room_beside(reply)):
+        if shown := fitting(wanted, min(room, room_beside(reply))):
             reply[key] = shown
         if len(wanted) > len(shown):
             reply[f"more_{key}"] = len(wanted) - len(shown)

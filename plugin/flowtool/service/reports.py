@@ -25,7 +25,7 @@ def run_reply(runner: Runner, run: RunRow) -> Reply:
         if "result_preview" in reply:
             reply["next"] = "The result is large. Take what you need with workflow_read, e.g. expr `result`."
         elif run.status == "failed":
-            reply["next"] = "If the cause has passed, workflow_control retry; after an edit, workflow_start with reuse."
+            reply["next"] = _after_failure(reply)
         return reply
     if run.wake_at is not None:
         reply["wake_at"] = moment(run.wake_at)
@@ -43,6 +43,13 @@ def run_reply(runner: Runner, run: RunRow) -> Reply:
     else:
         reply["next"] = "It is still going. Don't start it again: call workflow_status with `wait`."
     return reply
+
+
+def _after_failure(reply: Reply) -> str:
+    if reply["error"]["code"] in ("rejected", "abandoned"):
+        return "The answer was no. Don't try again unless you are asked to."
+    again = "Fix the inputs or the workflow, then workflow_start with `reuse` to keep the finished steps."
+    return again if "cleanup" in reply else f"{again} If the cause has passed, workflow_control retry."
 
 
 def wait_json(wait: WaitRow) -> Reply:

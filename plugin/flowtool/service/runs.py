@@ -8,14 +8,13 @@ from flowtool.errors import FlowError
 from flowtool.language.model import Workflow
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.local.runner import Runner
-from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.records import Restart
 from flowtool.service import reports
 from flowtool.service.answers import Answers
 from flowtool.service.reading import Reader
 from flowtool.service.replies import Reply
 from flowtool.service.starting import Options, start_runs
-from flowtool.values import Json
+from flowtool.values import Json, decode, listing
 
 _RUNS_PER_PAGE = 50
 
@@ -59,26 +58,19 @@ class RunService:
             self.store.waits.cancel(run_id)
         self.runner.nudge(run_id)
 
-    async def retry(self, run_id: str) -> None:
-        run = _retriable(self.store.runs.get(run_id))
-        for receipt in (await self.reader.replay(run_id)).interpreter.run.receipts:
-            has_run = receipt.outcome is not None and receipt.outcome.status != "skipped"
-            if has_run and {"on_error", "finally"}.intersection(receipt.node.at):
+    def retry(self, run_id: str) -> None:
+        with self.store.transaction(sync=True):
+            run = self.store.runs.get(run_id)
+            if run.status not in ("failed", "cancelled"):
+                problem = f"only a failed or cancelled run can be retried; this one is {run.status}"
+                raise FlowError("cannot_retry", problem)
+            if cleanup := decode(run.ending or b"{}").get("cleanup"):
                 raise FlowError(
                     "cannot_retry",
-                    f"`{receipt.path}`, in an error handler or `finally`, has run and may have undone earlier steps."
+                    f"an error handler or `finally` has run ({listing(cleanup)}), and may have undone earlier steps."
                     " Start a new run; with `reuse` it keeps the steps that can't have been undone",
                 )
-        with self.store.transaction(sync=True):
-            if _retriable(self.store.runs.get(run_id)).ended != run.ended:
-                raise FlowError("cannot_retry", f"run {run_id} has just been retried")
             self.store.runs.append(run_id, self.store.runs.last_number(run_id) + 1, [Restart(time.time())])
             self.store.waits.forget(run_id)
             self.store.runs.reopen(run_id)
         self.runner.nudge(run_id)
-
-
-def _retriable(run: RunRow) -> RunRow:
-    if run.status not in ("failed", "cancelled"):
-        raise FlowError("cannot_retry", f"only a failed or cancelled run can be retried; this one is {run.status}")
-    return run

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,8 +35,20 @@ class Service:
     @cached_property
     def runs(self) -> "RunService":
         from flowtool.service.runs import RunService
+        from flowtool.service.saving import save
 
+        self.environment.errands["save"] = partial(save, self)
         return RunService(self.environment)
+
+    def may_start(self, server: str) -> bool:
+        """Whether an MCP server may be started only to look at it: the project's own need the user's trust."""
+        from flowtool.runtime.permit import server_trust
+
+        trust = server_trust(self.environment.config, server)
+        return trust is None or (self._has_journal() and trust in self.runs.store.grants.for_definition())
+
+    def _has_journal(self) -> bool:
+        return (self.places.state / "journal.db").exists()
 
     async def workflow(self, name: str) -> "Workflow":
         self.environment.refresh()
@@ -50,7 +62,7 @@ class Service:
     async def work(self) -> None:
         """Carry on the project's runs as they fall due or lose their process, until cancelled."""
         await asyncio.sleep(_FIRST_LOOK_SECONDS)
-        while not (self.places.state / "journal.db").exists():
+        while not self._has_journal():
             await asyncio.sleep(_FIRST_LOOK_SECONDS)
         await self.runs.runner.serve()
 

@@ -11,18 +11,32 @@ from flowtool.engine.interpreter import INPUTS
 from flowtool.errors import FlowError
 from flowtool.language.issues import choices
 from flowtool.language.model import Loop, Workflow, walk
+from flowtool.runtime.artifacts import Artifacts
 from flowtool.runtime.local.host import LocalHost
 from flowtool.runtime.local.runner import Runner
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.memo import reusable
-from flowtool.runtime.records import Entry, Output, Record, Restart
-from flowtool.values import Json, encode
+from flowtool.runtime.records import Entry, Mandate, Output, Record, Restart
+from flowtool.values import Json, decode, encode, readable
 
 _ID_LETTERS = "23456789abcdefghijkmnpqrstuvwxyz"
 
 
 @dataclass(frozen=True)
+class Composed:
+    """For a workflow that a model wrote: the makings of its run's mandate."""
+
+    powers: list[str]
+    request: str
+    details: str
+    errand: str | None = None
+    arguments: Json = None
+    always_asks: bool = False
+
+
+@dataclass(frozen=True)
 class Options:
+    composed: Composed | None = None
     idempotency_key: str | None = None
     reuse: str | None = None
     stop_after: str | None = None
@@ -34,7 +48,7 @@ async def start_runs(
     if options.stop_after is not None:
         _check_stop_after(workflow, options.stop_after)
     drafts = []
-    for index, inputs in enumerate(_bound(workflow, batch)):
+    for index, inputs in enumerate([{}] if options.composed and options.composed.errand else _bound(workflow, batch)):
         key = options.idempotency_key
         if key is not None and index:
             key = f"{key}\0{index}"
@@ -79,10 +93,15 @@ async def _draft(
 ) -> tuple[LocalHost, list[Entry]]:
     """A run, ready to be stored, and the start of its journal."""
     run_id = "".join(_ID_LETTERS[byte % 32] for byte in secrets.token_bytes(8))
-    request = sha256(encode([workflow.name, batch_size, inputs], order="sorted")).hexdigest()[:32]
-    run = RunRow(run_id, workflow.name, workflow.digest, options.stop_after, key, request, time.time())
+    request = sha256(encode([workflow.name or workflow.source.text, batch_size, inputs], order="sorted")).hexdigest()[
+        :32
+    ]
+    old = None if options.reuse is None else _reusable_run(runner, options.reuse, workflow, options.composed)
+    mandate = encode(_mandate(runner, run_id, options.composed, inputs, old)) if options.composed else None
+    name = workflow.name or "(draft)"
+    run = RunRow(run_id, name, workflow.digest, options.stop_after, key, request, time.time(), mandate)
     host = runner.new_host(run, workflow)
-    restart = [await _reuse(runner, host, options.reuse)] if options.reuse is not None else []
+    restart = [await _reuse(runner, host, old)] if old else []
     entries: list[Entry] = [Record(INPUTS, run.started, "succeeded", output=Output(host.artifacts.put(encode(inputs))))]
     entries += restart
     for entry in entries:
@@ -90,10 +109,28 @@ async def _draft(
     return host, entries
 
 
-async def _reuse(runner: Runner, host: LocalHost, old_id: str) -> Restart:
+def _mandate(runner: Runner, run_id: str, composed: Composed, inputs: Json, old: RunRow | None) -> Mandate:
+    powers, details = composed.powers, composed.details
+    if inputs:
+        details = f"Inputs: {readable(inputs)}\n\n{details}"
+    if old and old.mandate:  # it gets that run's outputs and files, so it needs what that run needed
+        powers = list(dict.fromkeys([*powers, *decode(old.mandate, type=Mandate).powers]))
+        details = f"It takes over the outputs and scratch files of run {old.id}.\n\n{details}"
+    blob = Artifacts(runner.store.run_folders, run_id, runner.environment.secrets).put(encode(details))
+    return Mandate(powers, composed.request, blob, composed.errand, composed.arguments, composed.always_asks)
+
+
+def _reusable_run(runner: Runner, old_id: str, workflow: Workflow, composed: Composed | None) -> RunRow:
     old = runner.store.runs.get(old_id)
     if old.ended is None:
         raise FlowError("cannot_reuse", f"run {old_id} is still {old.status}: let it end, or cancel it, first")
+    if (old.mandate is None) != (composed is None) or (workflow.name and workflow.name != old.workflow):
+        problem = f"run {old_id} is of {old.workflow}. A saved workflow reuses its own runs, and a draft a draft's"
+        raise FlowError("cannot_reuse", problem)
+    return old
+
+
+async def _reuse(runner: Runner, host: LocalHost, old: RunRow) -> Restart:
     replay = await runner.replay(old)
     await asyncio.to_thread(host.artifacts.inherit, replay.artifacts)
     same_request = (old.definition, old.request) == (host.run.definition, host.run.request)

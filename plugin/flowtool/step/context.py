@@ -78,6 +78,12 @@ class Context(Protocol):
     def resolve(self, path: str, *, write: bool = False) -> Path:
         """The real path, links resolved. Raises unless a file step may read, or write, there."""
 
+    def reach(self, host: str) -> Callable[[str], None] | None:
+        """Call before each request. Raises unless the host may be reached.
+
+        Where its addresses matter too, it gives a check that raises for an address that may not be connected to.
+        """
+
     def progress(self, text: str) -> None:
         """Show a line to whoever follows the run."""
 

@@ -9,18 +9,19 @@ from http.cookiejar import CookieJar, DefaultCookiePolicy
 import httpx
 
 from flowtool.step import Context, StepError
+from flowtool_steps.http.guard import GuardedTransport
 
 
-async def shared_client(context: Context) -> httpx.AsyncClient:
-    return await context.shared(__name__, _open)
+async def shared_client(context: Context, *, guarded: bool) -> httpx.AsyncClient:
+    return await context.shared((__name__, guarded), lambda: _open(guarded))
 
 
 @asynccontextmanager
-async def _open() -> AsyncIterator[httpx.AsyncClient]:
+async def _open(guarded: bool) -> AsyncIterator[httpx.AsyncClient]:
     # At INFO, httpx logs every URL, and a query may hold a key.
     logging.getLogger("httpx").setLevel(logging.WARNING)
     try:
-        client = await asyncio.to_thread(_create)  # Loading the CA certificates is slow.
+        client = await asyncio.to_thread(_create, guarded)  # Loading the CA certificates is slow.
     except (OSError, ImportError, ValueError, httpx.InvalidURL) as error:
         message = f"The proxy or certificate settings in the server's environment don't work: {error}"
         raise StepError("connection_failed", message) from None
@@ -28,8 +29,9 @@ async def _open() -> AsyncIterator[httpx.AsyncClient]:
         yield client
 
 
-def _create() -> httpx.AsyncClient:
+def _create(guarded: bool) -> httpx.AsyncClient:
     return httpx.AsyncClient(
+        transport=GuardedTransport() if guarded else None,
         # The step's `timeout` and the workflow's `concurrency` are the only limits.
         timeout=None,
         limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),

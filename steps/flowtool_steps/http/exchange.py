@@ -53,9 +53,7 @@ def _open_body(step: Http, key: str | None, context: Context) -> Iterator[Body |
         case "body_file":
             media_type, compression = mimetypes.guess_type(step.body_file)
             with Source(context.resolve(step.body_file)) as source:
-                yield Body(
-                    source, media_type if media_type and not compression else "application/octet-stream"
-                )
+                yield Body(source, media_type if media_type and not compression else "application/octet-stream")
         case _:
             yield None
 
@@ -140,7 +138,7 @@ class _Exchange:
         raise failure("http_status", response, body, note)
 
     def _is_ok(self, response: httpx.Response) -> bool:
-        return response.status_code in self._step.ok_codes if self._step.ok_codes else response.is_success
+        return self._step.is_ok(response.status_code)
 
     def _is_home(self, response: httpx.Response) -> bool:
         return origin(response.url) == self._session.origin

@@ -10,6 +10,7 @@ import httpx
 
 from flowtool.step import Context, StepError
 from flowtool_steps.http.client import shared_client
+from flowtool_steps.http.guard import CHECK_ADDRESS
 from flowtool_steps.http.request import Request, encode_headers, origin, parse_url, with_query
 
 _MAX_REDIRECTS = 20
@@ -43,8 +44,7 @@ class Session:
                 request = _redirected(request, response)
         raise StepError(
             "bad_redirect",
-            f"{first.method} {first.url} was redirected more than {_MAX_REDIRECTS} times, "
-            f"last to {request.url}.",
+            f"{first.method} {first.url} was redirected more than {_MAX_REDIRECTS} times, last to {request.url}.",
         )
 
     @asynccontextmanager
@@ -59,7 +59,9 @@ class Session:
                 )
         cookies = self._cookies[origin(request.url)]
         outgoing = _outgoing(request, credentials, cookies)
-        client = await shared_client(self._context)
+        check_address = self._context.reach(request.url.raw_host.decode())
+        outgoing.extensions[CHECK_ADDRESS] = check_address
+        client = await shared_client(self._context, guarded=check_address is not None)
         with _network_errors(outgoing):
             async with aclosing(await client.send(outgoing, stream=True)) as response:
                 cookies.extract_cookies(response)

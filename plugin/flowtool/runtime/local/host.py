@@ -7,20 +7,20 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
 
-from flowtool.engine.operations import Execute, Operation, Sleep, TestIdempotent, Wait
-from flowtool.engine.scope import Outcome, Position
-from flowtool.errors import FlowError
-from flowtool.runtime.effects import Effect, is_idempotent
-from flowtool.runtime.effort import QUICK_SECONDS, TooHeavy, work
+from flowtool.engine.operations import Authorize, Execute, Operation, Sleep, TestIdempotent, Wait
+from flowtool.engine.scope import Outcome
+from flowtool.runtime.effects import Effect, is_idempotent, permit_at
+from flowtool.runtime.effort import QUICK_SECONDS, TooHeavy
 from flowtool.runtime.executor import Executor
+from flowtool.runtime.local.consent import authorize
 from flowtool.runtime.local.idling import Idling
 from flowtool.runtime.local.replay import Replay
 from flowtool.runtime.local.retention import folder_bytes
 from flowtool.runtime.memo import Memo
 from flowtool.runtime.processes import STEP_MARK, end_marked, step_mark
 from flowtool.runtime.records import Begun, Cancelled, Entry, Output, Record
-from flowtool.runtime.summary import error_json, result_json, warnings_json
-from flowtool.values import Json, encode
+from flowtool.runtime.summary import summarize
+from flowtool.values import encode
 
 _STAY_SECONDS = 1.0
 """A run whose next timer is further off than this is let go."""
@@ -40,6 +40,7 @@ class LocalHost(Replay):
         self._unwritten: list[Entry] = []
         self._tasks: dict[str, tuple[asyncio.Task[Record], Record]] = {}
         self._held: dict[str, tuple[asyncio.Task[Record], Record, asyncio.Future[tuple[str, Execute]]]] = {}
+        self._withdrawn: set[str] = set()
         self._beginning: list[asyncio.Future[None]] = []
         self._must_sync = False
         self._mail_read = self._mail_dropped = 0
@@ -148,7 +149,12 @@ class LocalHost(Replay):
         elif isinstance(operation, Wait):
             asked = self.outputs.records[operation.asked].asked
             assert asked
-            self.idling.wait(key, operation, asked)
+            if operation.asked in self._withdrawn:
+                self._ready.append(Record(key, 0, "failed"))
+            else:
+                self.idling.wait(key, operation, asked)
+        elif isinstance(operation, Authorize):
+            self._ready.append(authorize(self, key, operation))
         elif isinstance(operation, TestIdempotent):
             self._spawn(Record(key, 0, "cancelled"), self._test_idempotent(key, operation))
         else:
@@ -178,7 +184,9 @@ class LocalHost(Replay):
         return Record(key, 0, status, acted=bool(begun), fingerprint=begun.fingerprint if begun else None)
 
     async def _test_idempotent(self, key: str, test: TestIdempotent) -> Record:
-        return Record(key, 0, "succeeded", control=await is_idempotent(test.node, self.environment))
+        return Record(
+            key, 0, "succeeded", control=await is_idempotent(test.node, permit_at(test.position, self.executor).tools)
+        )
 
     def _spawn(self, record: Record, doing: Coroutine[Any, Any, Record]) -> None:
         task = asyncio.create_task(doing)
@@ -191,13 +199,16 @@ class LocalHost(Replay):
                 record.status, record.output = "cancelled", None
             self._ready.append(record if task.cancelled() else task.result())
         elif record.key in self._held and not task.cancelled():
-            self._withdraw_question(record.key)
+            self.withdraw(record.key)
         self.wake()
 
-    def _withdraw_question(self, asked: str) -> None:
-        """A held step has ended by itself. Its wait ends too, and the next turn gives its record."""
+    def withdraw(self, asking: str) -> None:
+        if asking not in self._held:
+            return
+        self._withdrawn.add(asking)  # its wait may not have been started yet
+        self.wake()
         for key, operation in self.pending.items():
-            if isinstance(operation, Wait) and operation.asked == asked and self.idling.withdraw(key):
+            if isinstance(operation, Wait) and operation.asked == asking and self.idling.withdraw(key):
                 self._ready.append(Record(key, 0, "failed"))
 
     def _abort(self) -> None:
@@ -254,8 +265,7 @@ class LocalHost(Replay):
             with self.store.transaction():
                 has_expired = self.store.waits.close(self.run.id, key, "expired")
             if has_expired and self.idling.take(key):
-                error = operation.position.failure("timeout", "no answer came within its timeout")
-                self._ready.append(Record(key, 0, "failed", error))
+                self._ready.append(Record(key, 0, "failed", operation.expiry()))
             else:
                 self.read_mail()
 
@@ -288,17 +298,7 @@ class LocalHost(Replay):
         self._beginning.clear()
 
     async def _end(self, outcome: Outcome) -> None:
-        status, error = outcome.status, outcome.error
-        ending: dict[str, Json] = warnings_json(self.interpreter.run.warnings)
-        if status == "succeeded":
-            try:
-                ending = await work(partial(result_json, self.outputs, outcome.output, len(encode(ending)))) | ending
-            except FlowError as unreadable:
-                last = self.workflow.body.steps.nodes[-1]
-                status = "failed"
-                error = self.executor.failure(Position(last, last.id, self.interpreter.scope), unreadable)
-        if error:
-            ending = {"error": error_json(error), **ending}
+        status, ending = await summarize(outcome, self.interpreter, self.executor)
         content = encode(ending)
         size = len(content) + (folder_bytes(self.artifacts.folder) if "folder" in vars(self.artifacts) else 0)
 
@@ -306,3 +306,4 @@ class LocalHost(Replay):
             self.store.runs.end(self.run.id, status, time.time(), content, size + self.journal_bytes)
 
         self._commit(write)
+        self.outputs.forget()

@@ -5,7 +5,7 @@ import time
 from collections import deque
 
 from flowtool.engine.host import Event
-from flowtool.engine.interpreter import INPUTS, Interpreter
+from flowtool.engine.interpreter import CONSENT, INPUTS, Interpreter
 from flowtool.engine.operations import Execute, Operation
 from flowtool.errors import FlowError
 from flowtool.language.model import Workflow
@@ -27,9 +27,7 @@ class Replay:
         self.store = store
         self.environment = environment
         self.artifacts = Artifacts(store.run_folders, run.id, environment.secrets)
-        for name in workflow.secret_names:
-            if name in environment.secrets:
-                self.artifacts.hide(environment.secrets[name])
+        self.artifacts.hide_named(workflow.secret_names, environment.secrets)
         self.number = 0
         """Of the last commit that it knows."""
         self.journal_bytes = 0
@@ -42,12 +40,21 @@ class Replay:
         self.memo = memo
         self.outputs = Outputs(self.artifacts, self.environment.config.limits)
         self.outputs.records.update(inputs)
-        self.facts = RunFacts(self.run.id, self.environment.places.project, self.outputs, self.environment.secrets)
+        self.facts = RunFacts(
+            self.run.id, self.environment.places.project, self.outputs, self.environment.secrets, self.granted
+        )
         self.pending: dict[str, Operation] = {}
         self.begun: dict[str, Begun] = {}
         self.to_start: deque[str] = deque()
         self.to_cancel: dict[str, None] = {}
-        self.interpreter = Interpreter(self, self.workflow, self.run.id, started, self.run.stop_after)
+        self.interpreter = Interpreter(
+            self, self.workflow, self.run.id, started, self.run.stop_after, self.run.mandate is not None
+        )
+
+    def granted(self) -> list[str]:
+        turns = (self.outputs.records.get(key) for key in (CONSENT, f"{CONSENT}#2"))
+        consented = [power for turn in turns if turn and turn.status == "succeeded" for power in turn.control["powers"]]
+        return [*consented, *self.store.grants.for_definition(self.run.definition)]
 
     def start(self, key: str, operation: Operation) -> None:
         self.pending[key] = operation

@@ -13,7 +13,7 @@ _AT_A_TIME = 200
 # Going back from the newest, those past the age or the room, but none that is still young.
 _OUTDATED = """
     SELECT id FROM (
-        SELECT id, ended, sum(bytes) OVER (ORDER BY ended DESC) AS room FROM runs WHERE ended IS NOT NULL
+        SELECT id, ended, sum(size) OVER (ORDER BY ended DESC) AS room FROM runs WHERE ended IS NOT NULL
     ) WHERE ended < ? AND (ended < ? OR room > ?)
 """
 
@@ -34,6 +34,7 @@ def sweep(state: Path, limits: Limits, now: float) -> None:
         if outdated:
             database.rows("DELETE FROM definitions WHERE digest NOT IN (SELECT definition FROM runs)")
             database.rows("PRAGMA incremental_vacuum")
+        database.rows("DELETE FROM drafts WHERE kept < ?", now - max(limits.keep_seconds, limits.keep_at_least_seconds))
         _remove_strays(database, state / "runs", now)
     finally:
         database.close()

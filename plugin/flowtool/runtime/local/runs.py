@@ -23,13 +23,14 @@ class RunRow(NamedTuple):
     idempotency_key: str | None
     request: str
     started: float
+    mandate: bytes | None = None
     status: str = "running"
     owner: str | None = None
     due: float | None = None
     wake_at: float | None = None
     ended: float | None = None
     ending: bytes | None = None
-    bytes: int = 0
+    size: int = 0
 
 
 class Runs:
@@ -39,7 +40,7 @@ class Runs:
     def add(self, run: RunRow, sources: bytes) -> None:
         if not self._db.rows("SELECT 1 FROM definitions WHERE digest = ?", run.definition):
             self._db.rows("INSERT INTO definitions VALUES (?, ?)", run.definition, sources)
-        self._db.rows("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *run)
+        self._db.rows("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *run)
 
     def get(self, run_id: str) -> RunRow:
         if rows := self._db.rows("SELECT * FROM runs WHERE id = ?", run_id):
@@ -84,7 +85,7 @@ class Runs:
         self._db.rows(sql, status, wake_at, run_id)
 
     def end(self, run_id: str, status: str, at: float, ending: bytes, size: int) -> None:
-        sql = """UPDATE runs SET status = ?, ended = ?, ending = ?, bytes = ?, owner = NULL, due = NULL, wake_at = NULL
+        sql = """UPDATE runs SET status = ?, ended = ?, ending = ?, size = ?, owner = NULL, due = NULL, wake_at = NULL
                  WHERE id = ?"""
         self._db.rows(sql, status, at, ending, size, run_id)
 

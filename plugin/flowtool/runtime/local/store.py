@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from flowtool.runtime.local.database import Database
+from flowtool.runtime.local.grants import Grants
 from flowtool.runtime.local.owners import Owners
 from flowtool.runtime.local.runs import Runs
+from flowtool.runtime.local.shelf import Shelf
 from flowtool.runtime.local.waits import Waits
 
 
@@ -14,6 +16,8 @@ class Store:
         self.transaction = self.database.transaction
         self.runs = Runs(self.database)
         self.waits = Waits(self.database)
+        self.shelf = Shelf(self.database)
+        self.grants = Grants(self.database)
         self.owners = Owners(state / "owners")
         self.run_folders = state / "runs"
 

@@ -11,13 +11,14 @@ CREATE TABLE runs (
     idempotency_key TEXT,
     request TEXT NOT NULL,           -- a digest of the workflow's name and inputs
     started REAL NOT NULL,
+    mandate BLOB,                    -- JSON, for a run that a model composed
     status TEXT NOT NULL DEFAULT 'running',
     owner TEXT,                      -- the process that is carrying it on
     due REAL,                        -- with no owner: when one should take it up
     wake_at REAL,                    -- while all that it does is sleep: until when
     ended REAL,
     ending BLOB,                     -- JSON: result or error, and warnings
-    bytes INTEGER NOT NULL DEFAULT 0
+    size INTEGER NOT NULL DEFAULT 0
 );
 CREATE UNIQUE INDEX runs_by_key ON runs (idempotency_key) WHERE idempotency_key IS NOT NULL;
 CREATE INDEX runs_by_owner ON runs (owner) WHERE owner IS NOT NULL;
@@ -63,3 +64,25 @@ CREATE TABLE signals (
     answered_by TEXT NOT NULL
 );
 CREATE INDEX signals_by_name ON signals (run, name);
+
+CREATE TABLE drafts (
+    id TEXT PRIMARY KEY,
+    text TEXT NOT NULL,
+    kept REAL NOT NULL
+);
+
+-- The texts that saving a workflow has written or replaced.
+CREATE TABLE versions (
+    name TEXT NOT NULL,
+    version TEXT NOT NULL,
+    text TEXT NOT NULL,
+    saved REAL NOT NULL,
+    PRIMARY KEY (name, version)
+);
+
+CREATE TABLE grants (
+    power TEXT NOT NULL,
+    definition TEXT NOT NULL,        -- the one that it is for; empty for the whole project
+    granted REAL NOT NULL,
+    PRIMARY KEY (definition, power)
+);

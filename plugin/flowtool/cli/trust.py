@@ -1,0 +1,43 @@
+"""The `trust` command."""
+
+from argparse import Namespace
+
+from flowtool.cli import prompts
+from flowtool.cli.printing import DONE, FAILED, say, show, show_json, table
+from flowtool.errors import FlowError
+from flowtool.service import trust as trusting
+from flowtool.service.service import Service
+
+
+async def trust(service: Service, arguments: Namespace) -> int:
+    if arguments.revoke is not None:
+        revoked = trusting.revoke(service, arguments.revoke)
+        _print({"revoked": revoked}, "\n".join(f"revoked {power}" for power in revoked), arguments)
+        return DONE
+    if arguments.list:
+        reply = trusting.grants(service)
+        rows = [
+            (each["power"], f"for definition {each['definition']}" if "definition" in each else "for the project")
+            for each in reply["grants"]
+        ]
+        rows += [(power, f"policy.{key}") for key, powers in reply["policy"].items() for power in powers]
+        _print(reply, table(rows), arguments)
+        return DONE
+    servers = trusting.untrusted_servers(service)
+    for described in servers.values():
+        say(described)
+    if servers and prompts.at_a_terminal() and not await prompts.confirm("Let flowtool start these"):
+        return FAILED
+    if servers and not prompts.at_a_terminal() and not service.environment.config.unattended_answers:
+        raise FlowError("person_required", "trust is a person's to give: run this at a terminal")
+    trusting.trust_servers(service, list(servers))
+    trusted = sorted(service.environment.config.project_servers)
+    _print({"trusted": trusted}, "\n".join(f"trusted {name}" for name in trusted), arguments)
+    return DONE
+
+
+def _print(reply: dict[str, object], text: str, arguments: Namespace) -> None:
+    if arguments.json:
+        show_json(reply)
+    else:
+        show(text or "There is nothing.")

@@ -1,0 +1,52 @@
+"""Seeing, giving and revoking what a person has allowed for good."""
+
+import time
+from fnmatch import fnmatchcase
+
+from flowtool.errors import FlowError
+from flowtool.runtime.local.consent import describe_power
+from flowtool.runtime.permit import server_trust
+from flowtool.service.replies import Reply, moment
+from flowtool.service.service import Service
+from flowtool.values import listing
+
+
+def untrusted_servers(service: Service) -> dict[str, str]:
+    """What trusting each would store, and what it runs."""
+    config = service.environment.refresh()
+    trusts = (server_trust(config, name) for name in sorted(config.project_servers) if not service.may_start(name))
+    return {trust: service.environment.secrets.redact(describe_power(trust, config)) for trust in trusts if trust}
+
+
+def trust_servers(service: Service, trusts: list[str]) -> None:
+    store = service.runs.store
+    with store.transaction(sync=True):
+        for trust in trusts:
+            store.grants.add(trust, time.time())
+
+
+def grants(service: Service) -> Reply:
+    config = service.environment.refresh()
+    remembered = [
+        {"power": _shown(power), "since": moment(since)} | ({"definition": definition[:8]} if definition else {})
+        for power, definition, since in service.runs.store.grants.all()
+    ]
+    return {"grants": remembered, "policy": {"grant": config.grant, "deny": config.deny}}
+
+
+def revoke(service: Service, pattern: str) -> list[str]:
+    """By a power as it is listed, or a shell pattern over them."""
+    store = service.runs.store
+    with store.transaction(sync=True):
+        stored = list(dict.fromkeys(power for power, *_ in store.grants.all()))
+        chosen = [power for power in stored if _shown(power) == pattern]
+        chosen = chosen or [power for power in stored if fnmatchcase(_shown(power), pattern)]
+        for power in chosen:
+            store.grants.remove(power)
+    if not chosen and pattern != "*":
+        raise FlowError("unknown_grant", f"`{pattern}` has not been granted. There are: {listing(map(_shown, stored))}")
+    return list(map(_shown, chosen))
+
+
+def _shown(power: str) -> str:
+    return power.rpartition("@")[0] if power.startswith("server:") else power
