@@ -27,10 +27,25 @@ def parser() -> ArgumentParser:
 
     add_common(root)
 
-    command("serve", "serving:serve", "serve the workflows as MCP tools on standard input and output")
+    serve = command("serve", "serving:serve", "serve the workflows as MCP tools, on standard input and output")
+    serve.add_argument("--http", metavar="HOST:PORT", help="serve over HTTP instead, behind FLOWTOOL_TOKEN")
 
-    init = command("init", "files:init", "add a first workflow to the project")
+    console = command("console", "console:console", "open a local page to watch runs, answer waits and edit workflows")
+    console.add_argument("--port", type=natural, metavar="N", help="default: 7420, or a free one")
+    console.add_argument("--host", default="127.0.0.1", help="the address to listen on")
+    console.add_argument("--no-open", action="store_true", help="don't start a browser")
+
+    install = command("install", "hosts:install", "add flowtool to an assistant's config")
+    install.add_argument("host", choices=["claude-code", "codex", "cursor", "vscode", "gemini", "claude-desktop"])
+    login = command("login", "hosts:login", "sign in to a hosted MCP server with OAuth")
+    login.add_argument("server", metavar="SERVER")
+    login.add_argument("--logout", action="store_true", help="forget the login instead")
+    login.add_argument("--no-open", action="store_true", help="print the address, and don't start a browser")
+    command("doctor", "hosts:doctor", "check the config, servers, models and state, and say what to do")
+
+    init = command("init", "init:init", "add a first workflow to the project")
     init.add_argument("--from", dest="example", metavar="EXAMPLE", help="copy one of the examples")
+    init.add_argument("--import-servers", action="store_true", help="take the assistants' MCP servers, unasked")
 
     command("list", "files:list_workflows", "list the workflows, and the files that are broken")
 
@@ -55,8 +70,7 @@ def parser() -> ArgumentParser:
 
     run = command("run", "runs:run", "run a workflow and print its result")
     run.add_argument("name", metavar="NAME")
-    run.add_argument("-i", "--input", action="append", default=[], metavar="KEY=VALUE")
-    run.add_argument("--inputs", metavar="JSON", help="a JSON object, or - to read one from standard input")
+    add_inputs(run)
     run.add_argument("--reuse", metavar="RUN", help="keep that run's succeeded steps where nothing has changed")
     run.add_argument("--stop-after", metavar="ID", help="end at this step, with its output as the result")
 
@@ -85,12 +99,33 @@ def parser() -> ArgumentParser:
     retry = command("retry", "runs:retry", "retry a failed or cancelled run, keeping its succeeded steps")
     retry.add_argument("run", metavar="RUN")
 
+    schedule = command("schedule", "schedules:schedule", "run a workflow at set times, or until a goal is met")
+    schedule.add_argument(
+        "action", nargs="?", default="list", choices=["set", "list", "get", "pause", "resume", "close"]
+    )
+    schedule.add_argument("target", nargs="?", metavar="NAME_OR_ID", help="a workflow to set, or a schedule")
+    schedule.add_argument("--id", metavar="ID", help="with set: the schedule to make or replace")
+    schedule.add_argument("--cron", action="append", metavar="LINE", help="may be repeated; default: the file's own")
+    schedule.add_argument("--timezone", metavar="ZONE", help="such as Europe/Paris")
+    schedule.add_argument("--goal", metavar="JSON", help="{check or judge, max_runs, budget, state}")
+    add_inputs(schedule)
+
+    state = command("state", "state:state", "show what a workflow remembers")
+    state.add_argument("name", metavar="NAME")
+    state.add_argument("--key", metavar="KEY", help="only that of this state_key")
+    state.add_argument("--reset", action="store_true", help="forget it")
+
     command(
         "worker",
         "serving:worker",
         "carry on the project's runs: timers, answers, and those of dead processes",
     )
     return root
+
+
+def add_inputs(to: ArgumentParser) -> None:
+    to.add_argument("-i", "--input", action="append", default=[], metavar="KEY=VALUE")
+    to.add_argument("--inputs", metavar="JSON", help="a JSON object, or - to read one from standard input")
 
 
 def natural(text: str) -> int:

@@ -33,13 +33,13 @@ from flowtool.values import Json, decode
 async def run(service: Service, arguments: Namespace) -> int:
     workflow = await service.workflow(arguments.name)
     options = Options(reuse=arguments.reuse, stop_after=arguments.stop_after)
-    [run_id] = await service.runs.start(workflow, [_inputs(arguments, workflow.inputs)], options)
+    [run_id] = await service.runs.start(workflow, [inputs_given(arguments, workflow.inputs)], options)
     code = await attend(service, run_id, arguments)
     await service.runs.runner.sweep_if_due()
     return code
 
 
-def _inputs(arguments: Namespace, declared: Inputs) -> dict[str, Json]:
+def inputs_given(arguments: Namespace, declared: Inputs) -> dict[str, Json]:
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if arguments.inputs == "-" else arguments.inputs
     inputs = {} if text is None else _json(text, "--inputs")
     if not isinstance(inputs, dict):

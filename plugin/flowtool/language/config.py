@@ -59,6 +59,8 @@ class ProjectFile(Keys):
 class UserFile(ProjectFile):
     policy: Policy = Field(default_factory=Policy.model_construct)
     limits: LimitKeys | None = None
+    notify: Text | None = None
+    """A workflow to call when a run that nobody attends waits or ends."""
 
 
 F = TypeVar("F", bound=ProjectFile)
@@ -75,6 +77,7 @@ class Config:
     limits: Limits = field(default_factory=Limits)
     roots: list[Path] = field(default_factory=list)
     unattended_answers: bool = False
+    notify: str | None = None
     is_stand_in: bool = False
     """Only the defaults, as the files have not been read or can't be."""
 
@@ -94,6 +97,7 @@ def read_config(project_file: Path, user_file: Path) -> Config:
         deny=[_from_project(each, project_file.parent) for each in user.policy.deny],
         limits=Limits(**dict(user.limits or {})),
         roots=[root.resolve() for root in _folders(user_file, user.policy.roots)],
+        notify=user.notify,
         unattended_answers=user.policy.unattended_answers,
     )
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from flowtool.engine.operations import Execute
 from flowtool.language.schemas import Schema, respell
+from flowtool.runtime import tracing
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.live import LiveWriter
 from flowtool.runtime.permit import Permit
@@ -67,7 +68,8 @@ class StepContext:
         return decode(self._facts.outputs.artifacts.read(notes)) if notes else {}
 
     def environment(self) -> dict[str, str]:
-        return {**self._environment.environ, **self.env, STEP_MARK: step_mark(self.run_id, self._key)}
+        mark = {STEP_MARK: step_mark(self.run_id, self._key)}
+        return {**self._environment.environ, **tracing.carrier(), **self.env, **mark}
 
     async def end_processes(self) -> None:
         await asyncio.to_thread(end_marked, STEP_MARK, {step_mark(self.run_id, self._key)})

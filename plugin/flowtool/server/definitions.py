@@ -35,7 +35,7 @@ write_file(path,content), approval(message), ask(message,schema), sleep(duration
 branch(cases:[{when,steps}],otherwise), group(steps), loop(steps,until), workflow(workflow,inputs), stop(result|error).
 Steps run in order. Any takes when, for_each (item; data lists outputs), needs, retry, timeout, parse, \
 on_error:continue.
-CEL plus size, split, join, sortBy(x,k), groupBy(x,k), distinct, flatten, slice, sum, keys, default(a.b,z), toCsv."""
+CEL plus split, join, sortBy(x,k), groupBy(x,k), distinct, flatten, slice, sum, keys, default(a.b,z), toCsv."""
 
 _TEXT = {"type": "string"}
 _OFFSET = {"type": "integer", "minimum": 0}

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -11,6 +11,7 @@ from flowtool.engine.interpreter import INPUTS
 from flowtool.errors import FlowError
 from flowtool.language.issues import choices
 from flowtool.language.model import Loop, Workflow, walk
+from flowtool.runtime import tracing
 from flowtool.runtime.artifacts import Artifacts
 from flowtool.runtime.local.host import LocalHost
 from flowtool.runtime.local.runner import Runner
@@ -40,6 +41,8 @@ class Options:
     idempotency_key: str | None = None
     reuse: str | None = None
     stop_after: str | None = None
+    on_store: Callable[[str], None] | None = None
+    """Called with each new run's id, inside the transaction that stores it. If it raises, no run is stored."""
 
 
 async def start_runs(
@@ -66,6 +69,8 @@ async def start_runs(
                 continue
             store.runs.add(run, workflow.definition)
             host.journal_bytes, host.number = store.runs.append(run.id, 1, entries), 1
+            if options.on_store:
+                options.on_store(run.id)
             run_ids.append(run.id)
             new.append(host)
     for host in new:
@@ -99,7 +104,9 @@ async def _draft(
     old = None if options.reuse is None else _reusable_run(runner, options.reuse, workflow, options.composed)
     mandate = encode(_mandate(runner, run_id, options.composed, inputs, old)) if options.composed else None
     name = workflow.name or "(draft)"
-    run = RunRow(run_id, name, workflow.digest, options.stop_after, key, request, time.time(), mandate)
+    run = RunRow(
+        run_id, name, workflow.digest, options.stop_after, key, request, time.time(), mandate, tracing.parent()
+    )
     host = runner.new_host(run, workflow)
     restart = [await _reuse(runner, host, old)] if old else []
     entries: list[Entry] = [Record(INPUTS, run.started, "succeeded", output=Output(host.artifacts.put(encode(inputs))))]

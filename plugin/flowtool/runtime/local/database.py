@@ -9,8 +9,8 @@ from typing import Any
 
 from flowtool.errors import FlowError
 
-FORMAT = 1
 _MIGRATIONS = Path(__file__).with_name("migrations")
+FORMAT = len(list(_MIGRATIONS.glob("*.sql")))
 _BUSY_SECONDS = 60
 
 

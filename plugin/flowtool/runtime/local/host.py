@@ -9,6 +9,7 @@ from typing import Any
 
 from flowtool.engine.operations import Authorize, Execute, Operation, Sleep, TestIdempotent, Wait
 from flowtool.engine.scope import Outcome
+from flowtool.runtime import tracing
 from flowtool.runtime.effects import Effect, is_idempotent, permit_at
 from flowtool.runtime.effort import QUICK_SECONDS, TooHeavy
 from flowtool.runtime.executor import Executor
@@ -177,7 +178,7 @@ class LocalHost(Replay):
                 next_turn.set_result((key, turn))
         elif not self.is_draining:
             record = self._blank(key, "succeeded")
-            self._spawn(record, Effect(self.executor, self, record, turn).run())
+            self._spawn(record, tracing.traced(self, turn, Effect(self.executor, self, record, turn).run))
 
     def _blank(self, key: str, status: Any) -> Record:
         begun = self.begun.get(key)
@@ -307,3 +308,4 @@ class LocalHost(Replay):
 
         self._commit(write)
         self.outputs.forget()
+        tracing.run_ended(self, status)

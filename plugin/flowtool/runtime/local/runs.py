@@ -24,6 +24,7 @@ class RunRow(NamedTuple):
     request: str
     started: float
     mandate: bytes | None = None
+    trace: str | None = None
     status: str = "running"
     owner: str | None = None
     due: float | None = None
@@ -40,7 +41,7 @@ class Runs:
     def add(self, run: RunRow, sources: bytes) -> None:
         if not self._db.rows("SELECT 1 FROM definitions WHERE digest = ?", run.definition):
             self._db.rows("INSERT INTO definitions VALUES (?, ?)", run.definition, sources)
-        self._db.rows("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *run)
+        self._db.rows("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *run)
 
     def get(self, run_id: str) -> RunRow:
         if rows := self._db.rows("SELECT * FROM runs WHERE id = ?", run_id):

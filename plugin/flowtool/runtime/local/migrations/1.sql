@@ -12,6 +12,7 @@ CREATE TABLE runs (
     request TEXT NOT NULL,           -- a digest of the workflow's name and inputs
     started REAL NOT NULL,
     mandate BLOB,                    -- JSON, for a run that a model composed
+    trace TEXT,                      -- the W3C traceparent of the call that started it
     status TEXT NOT NULL DEFAULT 'running',
     owner TEXT,                      -- the process that is carrying it on
     due REAL,                        -- with no owner: when one should take it up
@@ -85,4 +86,13 @@ CREATE TABLE grants (
     definition TEXT NOT NULL,        -- the one that it is for; empty for the whole project
     granted REAL NOT NULL,
     PRIMARY KEY (definition, power)
+);
+
+-- What workflows remember between runs.
+CREATE TABLE state (
+    workflow TEXT NOT NULL,
+    key TEXT NOT NULL,
+    name TEXT NOT NULL,
+    value BLOB NOT NULL,             -- JSON
+    PRIMARY KEY (workflow, key, name)
 );
