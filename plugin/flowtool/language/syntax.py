@@ -22,7 +22,7 @@ def _interval(rate: Json) -> float:
     return seconds((parts[2] or "1") + parts[3]) / float(parts[1])
 
 
-def _short_for(key: str) -> BeforeValidator:
+def short_for(key: str) -> BeforeValidator:
     """Lets a bare value stand for a map with this one key."""
     return BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
 
@@ -59,11 +59,11 @@ class Settings(Keys):
 
     timeout: Timeout | None = None
     """For each attempt and item. A step that executes gets 10 minutes; blocks and waits have no limit."""
-    retry: Annotated[Retry, _short_for("attempts")] | None = None
+    retry: Annotated[Retry, short_for("attempts")] | None = None
     """The number of attempts in all, or a map."""
     idempotent: bool | None = None
     """Safe to repeat. True by default for pure steps, reads, GET, HEAD and tools so annotated."""
-    parse: Annotated[Parse, _short_for("format")] | None = None
+    parse: Annotated[Parse, short_for("format")] | None = None
     """How the text becomes `data`: `json`, `jsonl`, `csv`, `yaml`, `toml`, `xml` or `text`, or a map."""
     concurrency: PositiveInt | None = None
     """Items at once: 4 if the step is idempotent, else 1."""

@@ -6,13 +6,14 @@ from itertools import islice
 from typing import Any
 
 from flowtool.engine.run import Receipt
-from flowtool.engine.scope import SKIPPED
+from flowtool.engine.scope import SKIPPED, Scope
 from flowtool.errors import FlowError
 from flowtool.language.cel import Expression, compile_expression
 from flowtool.language.issues import choices
 from flowtool.runtime.effort import work
 from flowtool.runtime.local.replay import Replay
 from flowtool.runtime.local.runner import Runner
+from flowtool.runtime.outputs import Outputs
 from flowtool.runtime.summary import preview
 from flowtool.runtime.view import StepFields, View
 from flowtool.service.replies import Reply, fitting, room_beside
@@ -74,7 +75,7 @@ class Reader:
 
 def _evaluate(expression: Expression, replay: Replay, receipts: dict[str, Receipt], quick: bool) -> Json:
     view = View(replay.facts, replay.interpreter.scope, quick, masked=True)
-    view["steps"] = _StepsByPath(replay, receipts, quick)
+    view["steps"] = StepsByPath(replay.outputs, replay.interpreter.scope, receipts, quick)
     if any(reference[0] == "result" for reference in expression.references):
         outcome = replay.interpreter.outcome
         if outcome is None or outcome.status != "succeeded":
@@ -84,10 +85,11 @@ def _evaluate(expression: Expression, replay: Replay, receipts: dict[str, Receip
 
 
 @dataclass
-class _StepsByPath(Mapping[str, Any]):
+class StepsByPath(Mapping[str, Any]):
     """Reaches inside repeats and children too: `steps['deploy[3]/build']`."""
 
-    replay: Replay
+    outputs: Outputs
+    scope: Scope
     receipts: dict[str, Receipt]
     quick: bool
 
@@ -95,13 +97,13 @@ class _StepsByPath(Mapping[str, Any]):
         if receipt := self.receipts.get(path):
             if receipt.outcome is None:
                 raise FlowError("no_result", f"`{path}` has not ended yet")
-            return StepFields(self.replay.outputs, receipt.node, receipt.outcome, True, self.quick)
+            return StepFields(self.outputs, receipt.node, receipt.outcome, True, self.quick)
         if inner := next((each for each in self.receipts if each.endswith(f"/{path}")), None):
             raise FlowError("out_of_scope", f"`{path}` is inside another step: read it as steps['{inner}']")
-        return StepFields(self.replay.outputs, self.replay.workflow.nodes[path], SKIPPED, True, self.quick)
+        return StepFields(self.outputs, self.scope.frame.workflow.nodes[path], SKIPPED, True, self.quick)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(list(self.replay.interpreter.scope.outcomes))
+        return iter(list(self.scope.outcomes))
 
     def __len__(self) -> int:
-        return len(self.replay.interpreter.scope.outcomes)
+        return len(self.scope.outcomes)
