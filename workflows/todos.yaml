@@ -13,9 +13,9 @@ steps:
     env: {LC_ALL: C} # or grep drops the lines that are not valid UTF-8
     run: |
       if git ls-files --cached --others --exclude-standard --error-unmatch . &>/dev/null; then
-        git grep --untracked --no-color -Inwz -e TODO -e FIXME -- ':!*todos.yaml'
+        git grep --untracked --no-color -Inwz -e TODO -e FIXME -- ':!*todos.yaml' ':!*todos.test.yaml'
       else
-        grep -rInws --null -e TODO -e FIXME --exclude=todos.yaml \
+        grep -rInws --null -e TODO -e FIXME --exclude=todos{,.test}.yaml \
           --exclude-dir={'.[!./]*',node_modules,venv} . || true # an unreadable file is no reason to stop
       fi
 
