@@ -1,8 +1,9 @@
 """The `approval` step."""
 
+from collections.abc import Mapping
 from typing import ClassVar, Literal
 
-from flowtool.step import Context, Json, Question, Step, StepError, Text
+from flowtool.step import Context, Json, Outline, Question, Step, StepError, Surroundings, Text, Words
 
 # `approved` is required, as a host with nobody at it may accept any form that has no required field.
 _ANSWER = {
@@ -17,6 +18,9 @@ class Approval(Step):
     """Waits for a yes or no. A no fails the step with `rejected`; either way `data` is `{approved, comment}`."""
 
     waits: ClassVar[bool] = True
+    verdict = "approved"
+    other_names = ("approve", "confirm", "manual")
+    other_keys: ClassVar[Words] = {"message": "prompt question text"}
 
     message: Text
     """What is to be approved."""
@@ -24,6 +28,10 @@ class Approval(Step):
     """Anything that the person should see first, however large."""
     approver: Literal["person", "anyone"] = "person"
     """With `anyone`, the calling model may answer too."""
+
+    @classmethod
+    def outline(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Outline:
+        return Outline(_ANSWER)
 
     async def run(self, context: Context) -> None:
         question = Question(self.message, _ANSWER, "approval", self.approver == "person", self.details)

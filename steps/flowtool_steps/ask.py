@@ -1,10 +1,23 @@
 """The `ask` step."""
 
+from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from pydantic import Field
 
-from flowtool.step import Context, Json, Question, Step, StepError, Text
+from flowtool.step import (
+    Context,
+    Json,
+    Outline,
+    Problem,
+    Question,
+    Step,
+    StepError,
+    Surroundings,
+    Text,
+    Words,
+    has_expression,
+)
 
 
 class Ask(Step):
@@ -12,6 +25,8 @@ class Ask(Step):
 
     waits: ClassVar[bool] = True
     schema_keys: ClassVar[tuple[str, ...]] = ("schema",)
+    other_names = ("input", "question")
+    other_keys: ClassVar[Words] = {"message": "prompt question text"}
 
     message: Text
     """The question."""
@@ -19,6 +34,19 @@ class Ask(Step):
     """The JSON Schema of the answer, or just its type. Text by default."""
     default: Json = None
     """The answer if none comes within `timeout`."""
+
+    @classmethod
+    def outline(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Outline:
+        schema = written.get("schema", {"type": "string"})
+        schema = {} if has_expression(schema) else schema
+        has_default = written.get("default") is not None
+        return Outline(schema, wants={"default": ("its `schema`", schema)} if has_default else {})
+
+    @classmethod
+    def check(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Iterator[Problem]:
+        if "default" in written and "timeout" not in written:
+            message = "`default` is the answer when `timeout` runs out, and this step has no `timeout`"
+            yield Problem("no_effect", message, ("default",), warning=True)
 
     async def run(self, context: Context) -> None:
         try:

@@ -4,15 +4,24 @@ import asyncio
 import errno
 import os
 import stat
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from flowtool.step import StepError
+from flowtool.step import Json, Problem, StepError, Surroundings
 
 _CHUNK_BYTES = 1 << 20
 _CODES = {errno.ENOENT: "file_not_found", errno.ENOSPC: "disk_full", errno.EDQUOT: "disk_full"}
+
+
+def path_problems(
+    written: Mapping[str, Json], key: str, surroundings: Surroundings, *, write: bool = False
+) -> Iterator[Problem]:
+    """A fixed path is refused before the run, and any other when its step comes."""
+    path = written.get(key)
+    if isinstance(path, str) and "${{" not in path and (refusal := surroundings.path_refusal(path, write)):
+        yield Problem("path_denied", refusal, (key,))
 
 
 @contextmanager

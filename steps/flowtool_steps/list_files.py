@@ -3,14 +3,28 @@
 import asyncio
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path, PurePath
 from threading import Event
+from typing import ClassVar
 
-from flowtool.step import Context, FlowError, Json, Step, StepError, Text, ToolServers
-from flowtool_steps.files import file_errors
+from flowtool.step import (
+    Context,
+    FlowError,
+    Json,
+    Outline,
+    Problem,
+    Step,
+    StepError,
+    Surroundings,
+    Text,
+    ToolServers,
+    Words,
+    fixed,
+)
+from flowtool_steps.files import file_errors, path_problems
 
 _WILDCARD = re.compile(r"[*?[]")
 _CHOICE = re.compile(r"\{([^{},]*,[^{}]*)\}")
@@ -19,12 +33,30 @@ _CHOICE = re.compile(r"\{([^{},]*,[^{}]*)\}")
 class ListFiles(Step):
     """Gives the sorted paths of the files that match a pattern."""
 
+    other_names = ("glob", "find_files")
+    other_keys: ClassVar[Words] = {"glob": "pattern"}
+
     glob: Text
     """A pattern such as `docs/**/*.{md,txt}`. Wildcards skip names that start with a dot."""
 
     @classmethod
+    def outline(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Outline:
+        return Outline({"type": "array", "items": {"type": "string"}}, only_reads=True)
+
+    @classmethod
+    def check(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Iterator[Problem]:
+        if isinstance(glob := written.get("glob"), str) and "{" not in glob:
+            yield from path_problems({"glob": str(PurePath(*_fixed_parts(glob)))}, "glob", surroundings)
+
+    @classmethod
     async def is_idempotent(cls, keys: Mapping[str, Json], tools: ToolServers) -> bool:
         return True
+
+    @classmethod
+    def powers(cls, keys: Mapping[str, Json]) -> Iterable[str]:
+        if (glob := fixed(keys["glob"])) is None:
+            return ["read:*"]
+        return [f"read:{start / '**' if rest else start}" for start, rest in map(_split, _alternatives(glob))]
 
     async def run(self, context: Context) -> None:
         search = _Search(context)
@@ -44,10 +76,8 @@ class _Search:
     def find(self, glob: str) -> list[str]:
         found: set[Path] = set()
         for pattern in _alternatives(glob):
-            parts = PurePath(pattern).parts
-            fixed = tuple(takewhile(lambda part: not _WILDCARD.search(part), parts))
-            start = self._context.resolve(str(PurePath(*fixed)))
-            found.update(self._walk(start, parts[len(fixed) :]))
+            start, rest = _split(pattern)
+            found.update(self._walk(self._context.resolve(str(start)), rest))
         project = self._context.project_dir.resolve()
         return sorted(_name(path, project) for path in found)
 
@@ -67,6 +97,17 @@ class _Search:
         except FlowError:
             return False
         return True
+
+
+def _split(pattern: str) -> tuple[PurePath, tuple[str, ...]]:
+    """The folder that a pattern starts in, and its parts from the first wildcard on."""
+    parts = PurePath(pattern).parts
+    plain = _fixed_parts(pattern)
+    return PurePath(*plain), parts[len(plain) :]
+
+
+def _fixed_parts(pattern: str) -> tuple[str, ...]:
+    return tuple(takewhile(lambda part: not _WILDCARD.search(part), PurePath(pattern).parts))
 
 
 def _descend(folder: Path, parts: tuple[str, ...]) -> list[tuple[Path, tuple[str, ...]]]:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from flowtool.step import Context, Json, Question, Step, Text, as_text
+from flowtool.step import Context, Json, Outline, Question, Step, Surroundings, Text, Words, as_text, has_expression
 
 
 class Signal(Step):
@@ -13,11 +13,18 @@ class Signal(Step):
 
     waits: ClassVar[bool] = True
     schema_keys: ClassVar[tuple[str, ...]] = ("schema",)
+    other_names = ("event", "wait_for_event")
+    other_keys: ClassVar[Words] = {"name": "event signal"}
 
     name: Text = Field(min_length=1, max_length=200)
     """The id under which the event is sent."""
     schema_: Json = Field({}, alias="schema")
     """The JSON Schema of the event, or just its type."""
+
+    @classmethod
+    def outline(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Outline:
+        schema = written.get("schema", {})
+        return Outline({} if has_expression(schema) else schema)
 
     @classmethod
     def signal(cls, written: Mapping[str, Json]) -> tuple[str, Json]:

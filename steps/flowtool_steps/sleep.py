@@ -7,7 +7,18 @@ from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator
 
-from flowtool.step import Context, Duration, Json, Problem, Step, StepError, Surroundings, as_text
+from flowtool.step import (
+    Context,
+    Duration,
+    Json,
+    Outline,
+    Problem,
+    Step,
+    StepError,
+    Surroundings,
+    Words,
+    as_text,
+)
 
 
 def _moment(value: Json) -> datetime:
@@ -24,11 +35,17 @@ class Sleep(Step):
     """Waits for a time, holding no process. `data` is the time that it waited for."""
 
     waits: ClassVar[bool] = True
+    other_names = ("wait", "delay")
+    other_keys: ClassVar[Words] = {"duration": "seconds delay for", "at": "until"}
 
     duration: Duration | None = None
     """How long."""
     at: Annotated[datetime, BeforeValidator(_moment)] | None = None
     """Until when: an RFC 3339 time."""
+
+    @classmethod
+    def outline(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Outline:
+        return Outline({"type": "string"})
 
     @classmethod
     def check(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Iterator[Problem]:

@@ -2,7 +2,8 @@
 
 import base64
 import mimetypes
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import ClassVar
 
 import msgspec
@@ -12,18 +13,24 @@ from flowtool.step import (
     Context,
     FlowError,
     Json,
+    Outline,
     Output,
     Problem,
     Step,
     StepError,
     Surroundings,
     Text,
+    ToolInfo,
     ToolReply,
     ToolServers,
+    Words,
     as_text,
     clip,
+    fixed,
     has_expression,
+    listing,
 )
+from flowtool.step.spelling import misspelling
 from flowtool.step.tools import split_tool_name
 from flowtool_steps.pagination import LATE_KEYS, Cursor, Page, Paginate, collect_pages
 from flowtool_steps.tool_call import call_tool
@@ -35,6 +42,8 @@ class Tool(Step):
     outputs: ClassVar[Mapping[str, Json]] = {"files": {"type": "array", "items": {"type": "string"}}}
     secret_keys = ("args",)
     late_keys = LATE_KEYS
+    other_names = ("mcp", "mcp_tool", "tool_call", "call_tool")
+    other_keys: ClassVar[Words] = {"args": "with arguments params parameters input inputs", "tool": "tool_name"}
 
     tool: Text
     """`SERVER.TOOL`."""
@@ -46,13 +55,22 @@ class Tool(Step):
     """Calls the tool once for each page. `next` gives the arguments that change, as a map."""
 
     @classmethod
+    def outline(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Outline:
+        if not (info := _known_tool(written, surroundings)):
+            return Outline()
+        if written.get("paginate") is not None:  # `next` may add arguments, and `items` picks the data
+            loose = {key: value for key, value in info.input_schema.items() if key != "required"}
+            return Outline({"type": "array"}, only_reads=info.idempotent, wants={"args": (f"`{info.name}`", loose)})
+        # A text result in Python's wrapper is unwrapped, so the schema does not describe it.
+        is_wrapped = isinstance(info.output_schema, dict) and [*info.output_schema.get("properties", ())] == ["result"]
+        wants = {"args": (f"`{info.name}`", info.input_schema)}
+        return Outline(None if is_wrapped else info.output_schema, only_reads=info.idempotent, wants=wants)
+
+    @classmethod
     def check(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Iterable[Problem]:
         name, paginate = written.get("tool"), written.get("paginate")
         if isinstance(name, str) and not has_expression(name):
-            try:
-                split_tool_name(name, surroundings.servers)
-            except FlowError as error:
-                yield Problem(error.code, error.message, ("tool",))
+            yield from _name_problems(name, written, surroundings)
         if isinstance(paginate, dict) and paginate.get("next") is None:
             message = 'paginate needs `next`, the arguments for the next page, such as {"cursor": page.next}'
             yield Problem("missing_key", message, ("paginate",))
@@ -63,6 +81,17 @@ class Tool(Step):
         if not isinstance(name, str) or has_expression(name):
             return False
         return (await tools.describe(name)).idempotent
+
+    @classmethod
+    def powers(cls, keys: Mapping[str, Json]) -> Iterable[str]:
+        yield f"tool:{fixed(keys['tool']) or '*'}"
+
+    @classmethod
+    def summary(cls, written: Mapping[str, Json]) -> str:
+        return " ".join(as_text(written[key]) for key in ("tool", "args") if key in written)
+
+    def imitate(self, context: Context) -> None:
+        context.output.fields.setdefault("files", [])
 
     async def run(self, context: Context) -> None:
         output = context.output
@@ -96,6 +125,41 @@ class Tool(Step):
             await collect_pages(self.paginate, fetch, output)
         else:
             await call(args)
+
+
+def _known_tool(written: Mapping[str, Json], surroundings: Surroundings) -> ToolInfo | None:
+    try:
+        server, tool = split_tool_name(as_text(written.get("tool")), surroundings.servers)
+        return (surroundings.known_tools(server) or {}).get(tool)
+    except FlowError:
+        return None
+
+
+def _name_problems(name: str, written: Mapping[str, Json], surroundings: Surroundings) -> Iterator[Problem]:
+    def renaming(full_name: str) -> list[dict[str, Json]]:
+        return [{"op": "replace", "path": "/tool", "value": full_name}]
+
+    try:
+        server, tool = split_tool_name(name, surroundings.servers)
+    except FlowError as error:
+        if isinstance(apart := written.get("server"), str):
+            repair = [*renaming(f"{apart}.{name}"), {"op": "remove", "path": "/server"}]
+            yield Problem(error.code, f"there is no `server` key: write `tool: {apart}.{name}`", ("server",), repair)
+            return
+        # Hosts show a tool as mcp__git__git_log, git/git_log or git:git_log.
+        parts = re.fullmatch(r"(?:mcp__|mcp\.)?(.+?)(?:__|[/:.])(.+)", name)
+        here = parts and misspelling(parts[1], surroundings.servers)
+        yield Problem(error.code, error.message, ("tool",), renaming(f"{here}.{parts[2]}") if parts and here else None)
+        return
+    try:
+        tools = surroundings.known_tools(server)
+    except FlowError as error:
+        yield Problem(error.code, error.message, ("tool",), warning=True)
+        return
+    if tools is not None and tool not in tools:
+        here = misspelling(tool, tools) or misspelling(f"{server}_{tool}", tools)
+        message = f"server '{server}' has no tool '{clip(tool, 80)}'; its tools: {listing(tools, 60)}"
+        yield Problem("unknown_tool", message, ("tool",), renaming(f"{server}.{here}") if here else None)
 
 
 def _sendable(arguments: Mapping[str, Json], schema: Json) -> dict[str, Json]:

@@ -12,8 +12,8 @@ from pathlib import Path
 from threading import Event
 from typing import ClassVar
 
-from flowtool.step import Context, Json, Problem, Step, StepError, Surroundings, Text
-from flowtool_steps.files import Source, file_errors, require_regular
+from flowtool.step import Context, Json, Problem, Step, StepError, Surroundings, Text, Words
+from flowtool_steps.files import Source, file_errors, path_problems, require_regular
 
 
 class WriteFile(Step):
@@ -24,6 +24,8 @@ class WriteFile(Step):
     }
 
     text_keys = ("content",)
+    other_names = ("write", "file_write")
+    other_keys: ClassVar[Words] = {"path": "file filename file_path", "content": "contents text data"}
 
     path: Text
     """The destination, absolute or relative to the project."""
@@ -39,10 +41,18 @@ class WriteFile(Step):
 
     @classmethod
     def check(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Iterable[Problem]:
+        yield from path_problems(written, "path", surroundings, write=True)
+        yield from path_problems(written, "content_file", surroundings)
         if "content" in written and "content_file" in written:
             yield Problem("conflicting_keys", "Give content or content_file, not both.", ("content_file",))
         elif "content" not in written and "content_file" not in written:
             yield Problem("missing_key", "A write_file step needs content or content_file.")
+
+    @classmethod
+    def powers(cls, keys: Mapping[str, Json]) -> Iterable[str]:
+        yield f"write:{keys['path']}"
+        if "content_file" in keys:
+            yield f"read:{keys['content_file']}"
 
     async def run(self, context: Context) -> None:
         destination = context.resolve(self.path, write=True)
@@ -57,6 +67,10 @@ class WriteFile(Step):
             finally:
                 stopped.set()
         context.output.fields["file"] = str(destination)
+
+    def imitate(self, context: Context) -> None:
+        if "file" not in context.output.fields:
+            context.output.fields["file"] = str(context.resolve(self.path, write=True))
 
     def _write(self, destination: Path, chunks: Iterable[bytes]) -> None:
         with file_errors("write", destination):

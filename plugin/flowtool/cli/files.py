@@ -1,11 +1,11 @@
-"""The commands about workflow files: `list`, `check` and `init`."""
+"""The commands about workflow files: `list` and `check`."""
 
 from argparse import Namespace
 from pathlib import Path
 
 from flowtool.cli.printing import BAD_CALL, DONE, problem_line, say, show, show_json, table
 from flowtool.language.issues import Issue
-from flowtool.service import checking, examples
+from flowtool.service import checking
 from flowtool.service.listing import Listed
 from flowtool.service.replies import issues_reply
 from flowtool.service.service import Service
@@ -18,9 +18,7 @@ async def list_workflows(service: Service, arguments: Namespace) -> int:
     if arguments.json:
         fields = ("name", "file", "description", "input_schema", "expose")
         workflows = [{field: getattr(each, field) for field in fields} for each in usable]
-        reasons = [
-            {"file": each.file, "issues": [issue.as_json() for issue in each.issues]} for each in broken
-        ]
+        reasons = [{"file": each.file, "issues": [issue.as_json() for issue in each.issues]} for each in broken]
         show_json({"workflows": workflows, "broken": reasons})
         return DONE
     if usable:
@@ -45,12 +43,17 @@ async def check(service: Service, arguments: Namespace) -> int:
         show_json({"checked": count, **issues_reply(issues)})
     else:
         for issue in issues:
-            show(_with_source(service, issue))
-        show(f"{count} file{'s' * (count != 1)} checked: {errors or 'no'} issue{'s' * (errors != 1)}")
+            show(with_source(service, issue))
+        warnings = f", {_counted(len(issues) - errors, 'warning')}" if len(issues) > errors else ""
+        show(f"{_counted(count, 'file')} checked: {_counted(errors, 'issue') if errors else 'no issues'}{warnings}")
     return BAD_CALL if errors else DONE
 
 
-def _with_source(service: Service, issue: Issue) -> str:
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def with_source(service: Service, issue: Issue) -> str:
     heading = problem_line(issue.as_json(), "warning" if issue.warning else "error")
     line = checking.source_line(service, issue)
     if line.strip():
@@ -59,17 +62,3 @@ def _with_source(service: Service, issue: Issue) -> str:
         margin = " " * len(str(issue.line))
         heading += f"\n {issue.line} | {clip(line[start:], 200)}\n {margin} | {' ' * (indent - start)}^"
     return service.environment.secrets.redact(heading)
-
-
-async def init(service: Service, arguments: Namespace) -> int:
-    name, created = examples.copy_example(service.places.project, arguments.example)
-    shown = [service.places.show(path) for path in created]
-    if arguments.json:
-        show_json({"created": shown})
-        return DONE
-    for path in shown:
-        show(f"created {path}")
-    if not shown:
-        show(f"workflows/{name}.yaml is there already, and is left as it is")
-    say(f"Try it: flowtool run {name}\nMore, with --from: {', '.join(examples.names())}")
-    return DONE

@@ -1,70 +1,75 @@
-"""From a file's text to a workflow, reporting every mistake of structure on the way."""
+"""From a file's text to a checked workflow, or to all that is wrong with it."""
 
-import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
-from typing import TypeVar
 
-from flowtool.errors import FlowError
-from flowtool.language import syntax
-from flowtool.language.inputs import read_inputs
-from flowtool.language.issues import Invalid, choices, pointer
+from flowtool.language.check.braces import check_braces
+from flowtool.language.check.dataflow import check_dataflow
+from flowtool.language.check.order import check_order
+from flowtool.language.compiler import Compiler
+from flowtool.language.issues import Invalid, Issue
 from flowtool.language.limits import Limits
-from flowtool.language.model import (
-    Action,
-    Block,
-    Body,
-    Branch,
-    Call,
-    Group,
-    Loop,
-    Node,
-    Stop,
-    Tunable,
-    Workflow,
-)
+from flowtool.language.model import Action, Node, Workflow
 from flowtool.language.references import link
-from flowtool.language.registry import keys_schema, step_type
-from flowtool.language.schemas import Schema, read_schema, respell
-from flowtool.language.source import Reading, Source, tool_name
-from flowtool.language.template import Site, Template, TemplateCompiler
-from flowtool.language.validation import check_keys, keys_at
-from flowtool.step import Keys, Step, has_expression
-from flowtool.values import Json, Location, as_text, decode
+from flowtool.language.repairs import rebased
+from flowtool.language.setting import Setting
+from flowtool.language.source import Reading, Source, only_warnings, tool_name
+from flowtool.language.yaml import Document
+from flowtool.step import Outline, ToolInfo
+from flowtool.values import decode
 
-K = TypeVar("K", bound=Keys)
+__all__ = ["Setting", "build_stored", "build_workflow"]
 
-_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
-_LITERALS = ("true", "false", "null", "in")
-_COMMON_KEYS = keys_at(syntax.Common, ())
-_PACE_KEYS = ("concurrency", "rate")
-_SETTING_KEYS = ("timeout", "retry", "idempotent", "parse")
 _UNLIMITED = Limits(file_bytes=2**40, steps=2**40, depth=200, child_depth=200)
-_TEXTS = {"additionalProperties": {"type": "string"}}
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What a file is read against."""
-
-    limits: Limits
-    servers: Collection[str]
-    find_workflow: Callable[[str], Workflow]
-    stored: bool = False
-    """The file of a run that has begun: it was checked then, against the config of that time."""
 
 
 def build_workflow(source: Source, setting: Setting) -> Workflow:
-    reading = Reading(source.text, source.file, setting.limits)
-    written = reading.document.value
-    if not isinstance(written, dict):
-        reading.report("bad_value", "a workflow file is a map with at least `steps`", ())
-        raise Invalid(reading.issues)
-    workflow = _Builder(reading, setting).workflow(source, written)
-    link(workflow, reading)
-    workflow.warnings = reading.finish()
+    """Raises `Invalid`. It starts nothing: a server's tools count only if the setting knows them."""
+    parsed = Reading(source.text, source.file, setting.limits)
+    if not isinstance(parsed.document.value, dict):
+        parsed.report("bad_value", "a workflow file is a map with at least `steps`", ())
+        raise Invalid(parsed.issues)
+
+    def build(document: Document) -> tuple[Workflow, list[Issue]]:
+        reading = parsed.anew(document)
+        workflow = Compiler(reading, setting).workflow(source, document.value)
+        link(workflow, reading)
+        if not setting.stored:
+            _check(workflow, reading, setting)
+        return workflow, reading.found()
+
+    workflow, issues = build(parsed.document)
+    if any(issue.repair for issue in issues):
+        from flowtool.language.check.rehearsal import rehearse
+
+        issues = rehearse(parsed.document, issues, lambda document: build(document)[1])
+    workflow.warnings = only_warnings([*parsed.issues, *issues])
     return workflow
+
+
+def _check(workflow: Workflow, reading: Reading, setting: Setting) -> None:
+    def known_tools(server: str) -> Mapping[str, ToolInfo] | None:
+        workflow.servers.add(server)
+        return setting.known_tools(server)
+
+    surroundings = replace(setting, known_tools=known_tools)
+    outlines: dict[Node, Outline] = {}
+    for node in workflow.nodes.values():
+        if isinstance(node.body, Action):
+            outlines[node] = node.body.kind.outline(node.written, surroundings)
+            for problem in node.body.kind.check(node.written, surroundings):
+                reading.report(
+                    problem.code,
+                    problem.message,
+                    (*node.at, *problem.at),
+                    offset=problem.offset,
+                    repair=problem.repair and rebased(problem.repair, node.at),
+                    warning=problem.warning,
+                )
+    check_braces(workflow, reading)
+    workflow.result_shape = check_dataflow(workflow, outlines, reading)
+    check_order(workflow, outlines, reading)
 
 
 def build_stored(definition: bytes) -> Workflow:
@@ -76,255 +81,3 @@ def build_stored(definition: bytes) -> Workflow:
         return build_workflow(sources[tool_name(name)], Setting(_UNLIMITED, (), find, stored=True))
 
     return find(next(iter(sources)))
-
-
-class _Builder:
-    def __init__(self, reading: Reading, setting: Setting) -> None:
-        self.reading = reading
-        self.setting = setting
-        self.lines: dict[str, int] = {}
-        self.sites: list[Site] = []
-
-    def workflow(self, source: Source, written: dict[str, Json]) -> Workflow:
-        check_keys(syntax.File, written, (), self.reading, expressions=True)
-        self._require_fixed(written, (), "inputs", "steps", "finally", "expose")
-        env = respell(written.get("env", {}), _TEXTS, ("env",), self.reading.spellings)
-        return Workflow(
-            source=source,
-            description=as_text(written.get("description", "")).strip(),
-            inputs=read_inputs(written.get("inputs"), self.reading),
-            body=self._group(written, ()),
-            output_schema=self._schema(written, ()),
-            env=TemplateCompiler(self.reading, secret_keys={("env",)}).template({"env": env}, ()),
-            whole=self._tunable(syntax.Whole, written, (), "timeout", "concurrency"),
-            expose=as_text(written.get("expose", True)).lower() not in ("false", "no", "off", "n", "f", "0"),
-            spellings=self.reading.spellings,
-        )
-
-    def _block(self, owner: Json, at: Location, key: str) -> Block | None:
-        steps = owner.get(key)
-        if not isinstance(steps, list):
-            return None
-        nodes: list[Node] = []
-        for index, written in enumerate(steps):
-            if isinstance(written, dict):
-                nodes.append(self._node(written, (*at, key, index), nodes[-1] if nodes else None))
-            else:
-                self.reading.report("bad_value", "a step is a map with `id` and `type`", (*at, key, index))
-        return Block(nodes)
-
-    def _node(self, written: dict[str, Json], at: Location, before: Node | None) -> Node:
-        outer_sites, self.sites = self.sites, []
-        step_id = self._id(written, at)
-        common = {key: value for key, value in written.items() if key in _COMMON_KEYS}
-        own = {key: value for key, value in written.items() if key not in _COMMON_KEYS}
-        check_keys(syntax.Common, common, at, self.reading, expressions=True)
-        self._require_fixed(written, at, "on_error", "recover", "verify")
-        self._check_companions(written, at)
-        body, own = self._body(written.get("type"), own, at)
-        retry, verify = _map(written.get("retry")), _map(written.get("verify"))
-        item_name = as_text(written.get("as") or "item")
-        when = self._expression(written, at, "when")
-        filters = "for_each" in written and when is not None and bool(when.names & {item_name, "index"})
-        needs = written.get("needs")
-        if needs is None:
-            needs = [before.id] if before else []
-        node = Node(
-            id=step_id,
-            type=as_text(written.get("type")),
-            title=as_text(written["title"]) if written.get("title") else None,
-            at=at,
-            line=self.reading.line(at),
-            written=common | own,
-            body=body,
-            needs=list(map(as_text, needs if isinstance(needs, list) else [needs])),
-            when=None if filters else when,
-            filter=when if filters else None,
-            for_each=self._expression(written, at, "for_each"),
-            item_name=item_name,
-            pace=self._tunable(syntax.Settings, written, at, *_PACE_KEYS),
-            settings=self._tunable(syntax.Settings, _without_conditions(written), at, *_SETTING_KEYS),
-            retry_when=self._expression(retry, (*at, "retry"), "when", "error"),
-            retry_until=self._expression(retry, (*at, "retry"), "until"),
-            check=self._expression(verify, (*at, "verify"), "check"),
-            check_only_warns=verify.get("on_fail") == "warn",
-            output_schema=self._schema(written, at),
-            continues=written.get("on_error") == "continue",
-            handler=self._block(written, at, "on_error"),
-            recovers=written.get("recover") is True,
-        )
-        node.sites, self.sites = self.sites, outer_sites
-        return node
-
-    def _id(self, written: dict[str, Json], at: Location) -> str:
-        step_id = written.get("id")
-        if not isinstance(step_id, str):
-            step_id = pointer(at)
-        elif not _IDENTIFIER.fullmatch(step_id) or step_id in _LITERALS:
-            problem = f"`{step_id}` can't be an id: use letters, digits and `_`, and start with a letter"
-            self.reading.report("bad_name", problem, (*at, "id"))
-        elif step_id in self.lines:
-            problem = f"the id `{step_id}` is taken by the step on line {self.lines[step_id]}"
-            self.reading.report("repeated_id", problem, (*at, "id"))
-            step_id = pointer(at)
-        self.lines[step_id] = self.reading.line(at)
-        if len(self.lines) > self.setting.limits.steps:
-            problem = f"the file has more than {self.setting.limits.steps:,} steps (limits.steps)"
-            self.reading.report("too_large", problem, at)
-            raise Invalid(self.reading.issues[-1:])
-        return step_id
-
-    def _check_companions(self, written: dict[str, Json], at: Location) -> None:
-        for key in ("as", *_PACE_KEYS):
-            if key in written and "for_each" not in written:
-                self.reading.report("misplaced_key", f"`{key}` has no effect without `for_each`", (*at, key))
-        if written.get("recover") is True and not isinstance(written.get("on_error"), list):
-            problem = "`recover` needs a list of steps under `on_error`"
-            self.reading.report("misplaced_key", problem, (*at, "recover"))
-        for key in ("when", "for_each"):
-            if key in written and written[key] is None:
-                self.reading.report("bad_value", f"`{key}` is empty: give it an expression", (*at, key))
-
-    def _require_fixed(self, written: dict[str, Json], at: Location, *keys: str) -> None:
-        for key in keys:
-            if isinstance(written.get(key), str) and "${{" in written[key]:
-                problem = f"`{key}` shapes the workflow, so it can't be an expression"
-                self.reading.report("bad_value", problem, (*at, key))
-
-    def _body(self, type_name: Json, own: dict[str, Json], at: Location) -> tuple[Body | None, Json]:
-        """The body, and its keys as spelled where text is wanted."""
-        if not isinstance(type_name, str):
-            return None, own
-        try:
-            kind = step_type(type_name)
-        except FlowError as error:
-            self.reading.report(error.code, error.message, (*at, "type"))
-            return None, own
-        if self.reading.spellings and issubclass(kind, Step):
-            own = respell(own, keys_schema(kind), at, self.reading.spellings)
-        check_keys(kind, own, at, self.reading, expressions=True, also_known=_COMMON_KEYS)
-        if issubclass(kind, Step):
-            return self._action(kind, own, at), own
-        self._require_fixed(own, at, "steps", "finally", "cases", "otherwise", "workflow")
-        builders: dict[str, Callable[[Json, Location], Body | None]] = {
-            "group": self._group,
-            "loop": self._loop,
-            "branch": self._branch,
-            "workflow": self._call,
-            "stop": self._stop,
-        }
-        return builders[type_name](own, at), own
-
-    def _action(self, kind: type[Step], own: dict[str, Json], at: Location) -> Action:
-        for problem in () if self.setting.stored else kind.check(own, self.setting):
-            repair = problem.repair and [_rebased(operation, at) for operation in problem.repair]
-            self.reading.report(problem.code, problem.message, (*at, *problem.at), repair=repair)
-        for key in kind.schema_keys:
-            if key in own and not has_expression(own[key]):
-                own[key] = read_schema(own[key], (*at, key), self.reading).json
-        compiler = TemplateCompiler(
-            self.reading,
-            secret_keys={(*at, key) for key in kind.secret_keys},
-            url_keys={(*at, key) for key in kind.url_keys},
-            late_keys={(*at, *where): names for where, names in kind.late_keys.items()},
-        )
-        return Action(kind, self._noted(compiler.template(own, at)))
-
-    def _group(self, own: dict[str, Json], at: Location) -> Group:
-        steps = self._block(own, at, "steps") or Block([])
-        return Group(steps, self._block(own, at, "finally"), self._optional(own, at, "result"))
-
-    def _loop(self, own: dict[str, Json], at: Location) -> Loop:
-        return Loop(
-            self._block(own, at, "steps") or Block([]),
-            self._expression(own, at, "until") or self._template(True, at),
-            self._tunable(syntax.Rounds, own, at, "max_iterations"),
-            self._optional(own, at, "result"),
-        )
-
-    def _branch(self, own: dict[str, Json], at: Location) -> Branch:
-        conditions, blocks = [], []
-        for index, case in enumerate(own["cases"] if isinstance(own.get("cases"), list) else ()):
-            here = (*at, "cases", index)
-            if isinstance(case, str) and "${{" in case:
-                self.reading.report("bad_value", "a case is a map with `when` and `steps`", here)
-            self._require_fixed(_map(case), here, "steps")
-            conditions.append(self._expression(_map(case), here, "when") or self._template(True, here))
-            blocks.append(self._block(_map(case), here, "steps") or Block([]))
-        each = self._optional(own, at, "all")
-        return Branch(conditions, blocks, self._block(own, at, "otherwise"), each)
-
-    def _call(self, own: dict[str, Json], at: Location) -> Call | None:
-        name = as_text(own.get("workflow") or "${{")
-        if "${{" in name:
-            return None
-        try:
-            child = self.setting.find_workflow(name)
-        except FlowError as error:
-            broken = isinstance(error, Invalid) and error.code != "cycle"
-            problem = f"the workflow `{name}` has issues: {error.message}" if broken else error.message
-            self.reading.report("broken_child" if broken else error.code, problem, (*at, "workflow"))
-            return None
-        if child.depth >= (most := self.setting.limits.child_depth):
-            problem = f"workflows may call each other {most} deep at most (limits.child_depth)"
-            self.reading.report("too_deep", problem, (*at, "workflow"))
-        given = respell(own.get("inputs", {}), child.inputs.json_schema(), (*at, "inputs"), self.reading.spellings)
-        if isinstance(given, dict):
-            own["inputs"] = given
-            for key in given.keys() - child.inputs.keys():
-                problem = f"`{key}` is not an input of `{name}`. {choices(key, child.inputs)}"
-                self.reading.report("unknown_input", problem, (*at, "inputs", key))
-            for key, each in child.inputs.items():
-                if each.required and key not in given:
-                    self.reading.report("missing_key", f"`{name}` needs the input `{key}`", (*at, "inputs", key))
-        return Call(child, self._template(given, (*at, "inputs")))
-
-    def _stop(self, own: dict[str, Json], at: Location) -> Stop:
-        if "result" in own and "error" in own:
-            self.reading.report("conflicting_keys", "give `result` or `error`, not both", (*at, "error"))
-        return Stop(self._template(own.get("result"), (*at, "result")), self._optional(own, at, "error"))
-
-    def _tunable(self, model: type[K], written: dict[str, Json], at: Location, *keys: str) -> Tunable[K]:
-        template = self._template({key: written[key] for key in keys if key in written}, at)
-        try:
-            fixed = None if template.sites else model.model_validate(template.written)
-        except ValueError:  # reported with the step's other keys
-            fixed = None
-        return Tunable(model, fixed, template)
-
-    def _schema(self, written: dict[str, Json], at: Location) -> Schema | None:
-        declared = written.get("output_schema")
-        return None if declared is None else read_schema(declared, (*at, "output_schema"), self.reading)
-
-    def _template(self, written: Json, at: Location) -> Template:
-        return self._noted(TemplateCompiler(self.reading).template(written, at))
-
-    def _optional(self, owner: dict[str, Json], at: Location, key: str) -> Template | None:
-        return self._template(owner[key], (*at, key)) if key in owner else None
-
-    def _expression(self, owner: dict[str, Json], at: Location, key: str, *variables: str) -> Template | None:
-        if owner.get(key) is None:
-            return None
-        template = TemplateCompiler(self.reading, variables=variables).expression(owner[key], (*at, key))
-        if isinstance(owner[key], str) and any(site.in_text for site in template.sites):
-            problem = f"`{key}` is one expression: with text around `${{{{ }}}}` it would always be text"
-            self.reading.report("bad_expression", problem, (*at, key))
-        return self._noted(template)
-
-    def _noted(self, template: Template) -> Template:
-        self.sites += template.sites
-        return template
-
-
-def _map(value: Json) -> dict[str, Json]:
-    return value if isinstance(value, dict) else {}
-
-
-def _without_conditions(written: dict[str, Json]) -> dict[str, Json]:
-    if not isinstance(retry := written.get("retry"), dict):
-        return written
-    return written | {"retry": {key: value for key, value in retry.items() if key not in ("when", "until")}}
-
-
-def _rebased(operation: dict[str, Json], at: Location) -> dict[str, Json]:
-    return {key: pointer(at) + value if key in ("path", "from") else value for key, value in operation.items()}

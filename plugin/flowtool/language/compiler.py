@@ -22,6 +22,7 @@ from flowtool.language.model import (
     Workflow,
 )
 from flowtool.language.registry import keys_schema, step_type
+from flowtool.language.repairs import rename
 from flowtool.language.schemas import Schema, read_schema, respell
 from flowtool.language.setting import Setting
 from flowtool.language.source import Reading, Source
@@ -84,6 +85,8 @@ class Compiler:
         self._require_fixed(written, at, "on_error", "recover", "verify")
         self._check_companions(written, at)
         body, own = self._body(written, own, at)
+        if body is None and "type" not in written:
+            self._check_untyped(written, own, at)
         retry, verify = _map(written.get("retry")), _map(written.get("verify"))
         item_name = as_text(written.get("as") or "item")
         when = self._expression(written, at, "when")
@@ -138,6 +141,13 @@ class Compiler:
             self.reading.report("too_large", problem, at)
             raise Invalid(self.reading.issues[-1:])
         return step_id
+
+    def _check_untyped(self, written: dict[str, Json], own: dict[str, Json], at: Location) -> None:
+        from flowtool.language.check.keys import on_untyped_keys
+
+        for key, here in on_untyped_keys(own, [each for each in _COMMON_KEYS if each not in written]):
+            problem = f"`{key}` is not a known key. Write `{here}`"
+            self.reading.report("unknown_key", problem, (*at, key), repair=[rename((*at, key), here)])
 
     def _check_companions(self, written: dict[str, Json], at: Location) -> None:
         for key in ("as", *_PACE_KEYS):

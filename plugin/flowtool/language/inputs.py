@@ -62,7 +62,10 @@ def read_inputs(written: Json, reading: Reading) -> Inputs:
             problem = f"`{name}` needs a type, such as `string`, or a JSON Schema"
             reading.report("bad_schema", problem, at)
             declared = {}
-        declared = {"type": declared} if isinstance(declared, str) else dict(declared)
+        if isinstance(declared, str):
+            inputs[name] = Input(read_schema(declared, at, reading), required=True)
+            continue
+        declared = dict(declared)
         # A list under `required` is the schema's own key, about an object's properties.
         required = declared.pop("required") if isinstance(declared.get("required"), bool) else True
         schema = read_schema(declared, at, reading)

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from flowtool.errors import FlowError
+from flowtool.step.spelling import misspelling
 from flowtool.values import Json, Location, listing
+
+# Beyond these, the search for a similar name would take longer than the rest of the check.
+_MOST_NAMES, _LONGEST_NAME = 100, 64
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Issue:
             "file": self.file,
             "path": dotted(self.at),
             "line": self.line,
+            "column": self.column,
             "message": self.message,
             "repair": self.repair,
         }
@@ -52,6 +57,8 @@ def pointer(at: Location) -> str:
 
 
 def closest(name: str, known: Collection[str]) -> str | None:
+    if (certain := misspelling(name, known)) or len(known) > _MOST_NAMES or len(name) > _LONGEST_NAME:
+        return certain
     by_lower_case = {each.lower(): each for each in known}
     matches = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.75)
     return by_lower_case[matches[0]] if matches else None

@@ -8,6 +8,7 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Generic, TypeAlias, TypeVar
 
+from flowtool.language.check.shapes import ANY, Shape
 from flowtool.language.inputs import Inputs
 from flowtool.language.issues import Issue
 from flowtool.language.schemas import Schema
@@ -153,6 +154,10 @@ class Workflow:
     expose: bool
     spellings: Mapping[Location, str]
     warnings: list[Issue] = field(default_factory=list)
+    servers: set[str] = field(default_factory=set)
+    """The MCP servers whose tools would let its steps be checked further."""
+    result_shape: Shape = ANY
+    """For the check of a workflow that calls this one."""
 
     @property
     def name(self) -> str:

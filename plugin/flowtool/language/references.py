@@ -1,14 +1,20 @@
 """What each expression may see, and the order between steps that follows from what it reads."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise, zip_longest
 
 from flowtool.language.cel import TYPE_NAMES
+from flowtool.language.check.findings import Findings
+from flowtool.language.check.names import occurrences, report_member, report_name
 from flowtool.language.issues import choices
 from flowtool.language.model import Action, Block, Loop, Node, Workflow
+from flowtool.language.repairs import put, texts
 from flowtool.language.source import Reading
 from flowtool.language.template import Site
+from flowtool.step.spelling import misspelling
 from flowtool.values import Location
 
 STEP_FIELDS = ("data", "text", "lines", "path", "status", "error")
@@ -113,11 +119,29 @@ class _Linker:
         siblings = {node.id: node for node in block.nodes}
         for node in block.nodes:
             for index, need in enumerate(node.needs):
-                if need not in siblings:
-                    kind = "is not beside this step" if need in self.homes else "is not a step"
-                    problem = f"`needs` names `{need}`, which {kind}. {choices(need, siblings)}"
-                    self.reading.report("unknown_step", problem, (*node.at, "needs", index))
+                if need not in siblings and need not in self._unread_ids:
+                    self._report_need(node, index, siblings)
             node.needs = [need for need in node.needs if need in siblings]
+
+    def _report_need(self, node: Node, index: int, siblings: dict[str, Node]) -> None:
+        need, at = node.needs[index], (*node.at, "needs")
+        at = (*at, index) if isinstance(node.written.get("needs"), list) else at
+        if need in self.homes:
+            problem, here = f"`needs` names `{need}`, which is not beside this step", None
+            if holder := next((rung.node.id for rung in self.homes[need] if rung.node.id in siblings), None):
+                problem += f" but inside `{holder}`"
+        else:
+            problem, here = f"`needs` names `{need}`, which is not a step", misspelling(need, siblings)
+        repair = [put(at, here)] if here else None
+        self.reading.report("unknown_step", f"{problem}. {choices(need, siblings)}", at, repair=repair)
+
+    @cached_property
+    def _unread_ids(self) -> set[str]:
+        """Of steps under a key or a type that is reported already."""
+        broken = {issue.at for issue in self.reading.issues if issue.code in ("unknown_key", "bad_value")}
+        broken |= {rungs[-1].node.at for rungs in self.homes.values() if rungs[-1].node.body is None}
+        ids = ((at, text) for at, text in texts(self.reading.document.value) if at[-1] == "id")
+        return {text for at, text in ids if any(at[:end] in broken for end in range(len(at)))} - self.homes.keys()
 
     def _check_order(self, block: Block) -> None:
         siblings = {node.id: node for node in block.nodes}
@@ -143,34 +167,35 @@ class _Linker:
         elif name == "steps":
             self._check_step(reference, site, viewpoint)
         elif name == "inputs":
-            if member and member not in self.workflow.inputs:
-                problem = f"`inputs.{member}` is not declared. {choices(member, self.workflow.inputs)}"
-                self._report("unknown_input", problem, site)
+            if member and member not in self.workflow.inputs and not self._inputs_are_unread():
+                problem = f"`inputs.{member}` is not declared"
+                self._report_member("unknown_input", problem, reference[:2], self.workflow.inputs, site)
         elif name == "secrets":
             self._check_secret(reference, site)
         elif name in _GLOBALS:
             self._check_member(name, member, site)
         else:
-            self._report("unknown_name", f"`{name}` is not in scope. {self._hint(name, local)}", site)
+            item = next((rung.node.item_name for rung in viewpoint.rungs[::-1] if rung.node.for_each), None)
+            in_scope = dict.fromkeys((*local, *_GLOBALS))
+            members = {"steps": self.homes.keys(), "inputs": self.workflow.inputs.keys()}
+            report_name(Findings(site, self.reading), reference, in_scope, item if item in local else None, members)
 
-    def _hint(self, name: str, local: tuple[str, ...]) -> str:
-        if name in self.homes:
-            return f"The step's output is `steps.{name}.data`"
-        if name in self.workflow.inputs:
-            return f"The input is `inputs.{name}`"
-        return choices(name, dict.fromkeys((*local, *_GLOBALS)))
+    def _inputs_are_unread(self) -> bool:
+        return any(issue.at == ("inputs",) for issue in self.reading.issues)
 
     def _check_member(self, name: str, member: str | None, site: Site) -> None:
         if member and member not in _FIXED_FIELDS[name]:
-            self._report("unknown_field", f"`{name}` has no `{member}`. {choices(member, _FIXED_FIELDS[name])}", site)
+            self._report_member(
+                "unknown_field", f"`{name}` has no `{member}`", (name, member), _FIXED_FIELDS[name], site
+            )
 
     def _check_secret(self, reference: tuple[str, ...], site: Site) -> None:
         if not site.takes_secrets:
             problem = "a secret may stand only where it leaves: in a script's `env`, a request or a tool's `args`"
-            self._report("misplaced_secret", problem, site)
+            self._report("misplaced_secret", problem, reference, site)
         elif len(reference) != 2 or site.expression.path != reference:
             problem = "write a secret as `${{ secrets.NAME }}`, alone or in text, under no function or operator"
-            self._report("misplaced_secret", problem, site)
+            self._report("misplaced_secret", problem, reference, site)
 
     def _check_step(self, reference: tuple[str, ...], site: Site, viewpoint: _Viewpoint) -> None:
         if len(reference) == 1:  # a computed id may be any step above
@@ -179,16 +204,11 @@ class _Linker:
                     self._reach(name, viewpoint)
             return
         name = reference[1]
-        if name not in self.homes:
-            self._report("unknown_step", f"there is no step `{name}`. {choices(name, self.homes)}", site)
-        elif obstacle := self._reach(name, viewpoint):
-            self._report("out_of_scope", obstacle, site)
-        elif reference[2:]:
-            node = self.homes[name][-1].node
-            fields = fields_of(node, one_item=any(rung.node is node for rung in viewpoint.rungs))
-            if node.body and reference[2] not in fields:
-                problem = f"`steps.{name}` has no `{reference[2]}`. {choices(reference[2], fields)}"
-                self._report("unknown_field", problem, site)
+        if name in self.homes:
+            if obstacle := self._reach(name, viewpoint):
+                self._report("out_of_scope", obstacle, reference, site)
+        elif name not in self._unread_ids:
+            self._report_member("unknown_step", f"there is no step `{name}`", reference[:2], self.homes, site)
 
     def _reach(self, name: str, viewpoint: _Viewpoint) -> str | None:
         """Make the reader wait for the step, or say why it can't be read from there."""
@@ -210,13 +230,20 @@ class _Linker:
             return None if theirs.block < done else f"`{name}` has not run when this is worked out"
         return None if viewpoint.sees_itself else f"`{name}` can't read its own output here"
 
-    def _report(self, code: str, message: str, site: Site) -> None:
-        self.reading.report(code, message, site.at, line=site.line)
+    def _report(self, code: str, message: str, reference: tuple[str, ...], site: Site) -> None:
+        findings = Findings(site, self.reading)
+        findings.report(code, message, next(occurrences(findings, reference)))
+
+    def _report_member(
+        self, code: str, problem: str, path: tuple[str, ...], known: Collection[str], site: Site
+    ) -> None:
+        report_member(Findings(site, self.reading), code, problem, path, known)
 
 
 def _cause(node: Node, circle: list[str]) -> Location:
+    names = {("steps", name) for name in circle if name != node.id}
     for site in node.sites:
-        if any(each[:2] == ("steps", name) for each in site.expression.references for name in circle):
+        if any(each[:2] in names for each in site.expression.references):
             return site.at
     return (*node.at, "needs")
 

@@ -42,13 +42,20 @@ def rebased(patch: Patch, at: Location) -> Patch:
     ]
 
 
+def innermost(edits: Iterable[Edit]) -> list[Edit]:
+    """The edits that can be made together, in order. Of two that overlap, the one that ends first stays."""
+    kept: list[Edit] = []
+    for edit in sorted(set(edits), key=lambda edit: (edit.end, -edit.start)):
+        if not kept or edit.start >= kept[-1].end:
+            kept.append(edit)
+    return kept
+
+
 def edited(text: str, edits: Iterable[Edit]) -> str:
-    """Of edits that overlap, the first is made."""
     parts, position = list[str](), 0
-    for edit in sorted(set(edits)):
-        if edit.start >= position:
-            parts += (text[position : edit.start], edit.text)
-            position = edit.end
+    for edit in edits:
+        parts += (text[position : edit.start], edit.text)
+        position = edit.end
     return "".join([*parts, text[position:]])
 
 

@@ -5,12 +5,15 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from flowtool.language.check.words import SCHEMA_KEYS, SCHEMA_TYPES
 from flowtool.language.issues import choices, dotted
+from flowtool.language.repairs import Patch, put, rename
 from flowtool.language.source import Reading
+from flowtool.step.spelling import meant
 from flowtool.values import Json, Location, as_text, clip
 
 if TYPE_CHECKING:
-    from jsonschema_rs import Validator
+    from jsonschema_rs import ValidationError, Validator
 
 _ONE_SCHEMA = ("items", "additionalProperties", "not", "if", "then", "else", "contains", "propertyNames")
 _LIST_OF_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems")
@@ -47,17 +50,20 @@ class Schema:
             return tuple(getattr(error, "instance_path", ())), clip(reason, 200)
         return None
 
+    def errors(self, value: Json) -> "Iterator[ValidationError]":
+        return self._validator.iter_errors(value)
+
     def misfits(self, value: Json, name: str) -> list[str]:
         """The first few ways in which the value, called `name`, does not fit."""
         if self._validator.is_valid(value):
             return []
         return [
-            f"`{dotted((name, *error.instance_path)).lstrip('.')}`: {_shorten(error.message)}".removeprefix("``: ")
-            for error in islice(self._validator.iter_errors(value), 5)
+            f"`{dotted((name, *error.instance_path)).lstrip('.')}`: {shorten(error.message)}".removeprefix("``: ")
+            for error in islice(self.errors(value), 5)
         ]
 
 
-def _shorten(message: str) -> str:
+def shorten(message: str) -> str:
     """The library puts the whole value first and the reason last."""
     return message if len(message) <= 240 else f"{message[:100]}…{message[-120:]}"
 
@@ -76,6 +82,7 @@ def read_schema(written: Json, at: Location, reading: Reading) -> Schema:
 
 
 def _tidy(written: Json, at: Location, reading: Reading) -> Json:
+    type_at = at if isinstance(written, str) else (*at, "type")
     if isinstance(written, str):
         written = {"type": written}
     if not isinstance(written, dict):
@@ -85,7 +92,9 @@ def _tidy(written: Json, at: Location, reading: Reading) -> Json:
         types = schema["type"]
         schema["type"] = list(map(as_text, types)) if isinstance(types, list) else as_text(types)
         for name in sorted(types_of(schema).difference(TYPES)):
-            reading.report("bad_schema", f"`{name}` is not a type. {choices(name, TYPES)}", (*at, "type"))
+            ours = None if isinstance(types, list) else meant(name, TYPES, SCHEMA_TYPES)
+            advice, repair = (f"Write `{ours}`", [put(type_at, ours)]) if ours else (choices(name, TYPES), None)
+            reading.report("bad_schema", f"`{name}` is not a type. {advice}", type_at, repair=repair)
     for key, value in written.items():
         here = (*at, key)
         if key in _ONE_SCHEMA:
@@ -95,11 +104,23 @@ def _tidy(written: Json, at: Location, reading: Reading) -> Json:
         elif key in _MAP_OF_SCHEMAS and isinstance(value, dict):
             schema[key] = {name: _tidy(each, (*here, name), reading) for name, each in value.items()}
         elif key not in _KEYWORDS and not key.startswith("x-"):
-            reading.report("unknown_key", f"`{key}` is not a JSON Schema key. {choices(key, _KEYWORDS)}", here)
+            advice, repair = _advice_on_key(written, here)
+            reading.report("unknown_key", f"`{key}` is not a JSON Schema key. {advice}", here, repair=repair)
     text = {"type": "string"}
     samples = {"default": schema, "const": schema, "enum": {"items": schema}, "examples": {"items": schema}}
     wanted = {"description": text, "title": text, "pattern": text, "required": {"items": text}, **samples}
     return respell(schema, {"properties": wanted}, at, reading.spellings)
+
+
+def _advice_on_key(schema: dict[str, Json], at: Location) -> tuple[str, Patch | None]:
+    key = str(at[-1])
+    if ours := meant(key, [each for each in _KEYWORDS if each not in schema], SCHEMA_KEYS):
+        return f"Write `{ours}`", [rename(at, ours)]
+    if key == "optional":
+        return "An input with `required: false` or a `default` is optional", None
+    if "type" not in schema and (schema[key] in TYPES or isinstance(schema[key], dict)):
+        return f"Fields go under `properties`: {{type: object, properties: {{{key}: …}}}}", None
+    return choices(key, _KEYWORDS), None
 
 
 def types_of(schema: Json) -> set[str]:

@@ -3,14 +3,17 @@
 import os
 import re
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flowtool.language.issues import Invalid, Issue
 from flowtool.language.limits import Limits
-from flowtool.language.yaml import load_yaml
-from flowtool.values import Json, Location
+from flowtool.language.repairs import Edit, Patch, edited, innermost, put
+from flowtool.language.yaml import Document, load_yaml
+from flowtool.values import Location
 
+_MOST_ISSUES = 200
 _SETTINGS = {"too_large": " (limits.file_bytes)", "too_deep": " (limits.depth)"}
 
 
@@ -48,14 +51,16 @@ class Reading:
 
     def __init__(self, text: str, file: str, limits: Limits) -> None:
         self.file = file
-        found: list[Issue] = []
-        try:
-            self.document = load_yaml(text, max_size=limits.file_bytes, max_depth=limits.depth, issues=found)
-        except Invalid as invalid:
-            issue = invalid.issues[0]
-            message = issue.message + _SETTINGS.get(issue.code, "")
-            raise Invalid([replace(issue, message=message, file=file)]) from None
+        self.document, found = _load(text, file, limits)
         self.issues = [replace(issue, file=file) for issue in found]
+        self._edits: dict[Location, dict[Edit, str]] = {}
+        """For each text, its edits and the message of each one's issue."""
+
+    def anew(self, document: Document | None = None) -> "Reading":
+        """A reading of the same file, or of a repaired form of it, with no issues yet."""
+        reading = copy(self)
+        reading.document, reading.issues, reading._edits = document or self.document, [], {}
+        return reading
 
     @property
     def spellings(self) -> Mapping[Location, str]:
@@ -72,16 +77,71 @@ class Reading:
         message: str,
         at: Location,
         *,
-        line: int | None = None,
-        repair: list[dict[str, Json]] | None = None,
+        offset: int | None = None,
+        repair: Patch | None = None,
+        edit: Edit | None = None,
         warning: bool = False,
     ) -> None:
-        own_line, column = self.document.place(at)
-        self.issues.append(Issue(code, message, at, line or own_line, column, self.file, repair, warning))
+        """`offset` is a position in the text at `at`, and `edit` a repair of that text."""
+        if edit:
+            self._edits.setdefault(at, {})[edit] = message
+        if any((each.at, each.message) == (at, message) for each in self.issues):
+            return
+        if len(self.issues) < _MOST_ISSUES or not warning:
+            line, column = self.document.place(at) if offset is None else self.document.place_within(at, offset)
+            self.issues.append(Issue(code, message, at, line, column, self.file, repair, warning))
+        if sum(not issue.warning for issue in self.issues) >= _MOST_ISSUES:
+            last = Issue("too_many_issues", f"the check ends at {_MOST_ISSUES} issues", file=self.file)
+            raise Invalid([*(replace(issue, repair=None) for issue in in_order(self.issues)), last])
+
+    def found(self) -> list[Issue]:
+        """The issues of one text share a repair, as a JSON Patch can only replace the text whole."""
+        repairs: dict[tuple[Location, str], Patch] = {}
+        for at, messages in self._edits.items():
+            edits = innermost(messages)
+            patch = [put(at, edited(self.document.value_at(at), edits))]
+            repairs |= {(at, messages[edit]): patch for edit in edits}
+        return [replace(issue, repair=repairs.get((issue.at, issue.message), issue.repair)) for issue in self.issues]
 
     def finish(self) -> list[Issue]:
-        """Raise every issue if one is an error; otherwise give the warnings."""
-        issues = sorted(self.issues, key=lambda issue: (issue.warning, issue.line, issue.column))
-        if issues and not issues[0].warning:
-            raise Invalid(issues)
-        return issues
+        return only_warnings(self.found())
+
+
+def in_order(issues: list[Issue]) -> list[Issue]:
+    return sorted(issues, key=lambda issue: (issue.warning, issue.line, issue.column))
+
+
+def only_warnings(issues: list[Issue]) -> list[Issue]:
+    """Raise every issue if one is an error; otherwise give the warnings."""
+    issues = in_order(issues)
+    if issues and not issues[0].warning:
+        raise Invalid(issues)
+    return issues
+
+
+def _load(text: str, file: str, limits: Limits) -> tuple[Document, list[Issue]]:
+    def load(text: str, issues: list[Issue]) -> Document:
+        document = load_yaml(text, max_size=limits.file_bytes, max_depth=limits.depth, issues=issues)
+        # An item such as `- ${{ a ? b : c }}` is good YAML, but a map.
+        for at, place in document.places.items():
+            if isinstance(key := at[-1], str) and "${{" in key and key.count("${{") > key.count("}}"):
+                issues.append(Issue("bad_yaml", "`: ` in this expression starts a map: quote the value", at, *place))
+        return document
+
+    try:
+        try:
+            issues: list[Issue] = []
+            document = load(text, issues)
+            if not any(issue.code == "bad_yaml" for issue in issues):
+                return document, issues
+        except Invalid as invalid:
+            if invalid.code != "bad_yaml":
+                raise
+        from flowtool.language.check.quoting import load_with_quotes
+
+        return load_with_quotes(text, load)
+    except Invalid as invalid:
+        named = [
+            replace(each, message=each.message + _SETTINGS.get(each.code, ""), file=file) for each in invalid.issues
+        ]
+        raise Invalid(named) from None

@@ -1,7 +1,6 @@
 """Values with `${{ }}` in them, compiled once and filled in once."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
@@ -10,18 +9,13 @@ from urllib.parse import quote
 
 from flowtool.errors import FlowError
 from flowtool.language.cel import Budget, Expression, ExpressionError, compile_expression
+from flowtool.language.repairs import Edit
 from flowtool.language.source import Reading
 from flowtool.step import has_expression
-from flowtool.values import Json, Location, as_text, clip, encode
+from flowtool.step.pieces import Unclosed, split
+from flowtool.values import Json, Location, as_text, encode
 
 Render: TypeAlias = Callable[[Mapping[str, Any], Budget], Json]
-
-_OPENING = re.compile(r"\$?\$\{\{")
-_TOKEN = re.compile(
-    r"""(?<!\w)[bB]?[rR](?:\"\"\".*?\"\"\"|'''.*?'''|"[^"\n]*"|'[^'\n]*')"""
-    r"""|\"\"\"(?:\\.|[^\\])*?\"\"\"|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[{}]""",
-    re.DOTALL,
-)
 
 
 @dataclass(frozen=True)
@@ -35,6 +29,8 @@ class Site:
     variables: tuple[str, ...] = ()
     """Names that only this expression has, such as `page`."""
     takes_secrets: bool = False
+    offset: int = 0
+    """Where the expression starts in its text."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +64,7 @@ class TemplateCompiler:
     reading: Reading
     secret_keys: set[Location] = field(default_factory=set)
     url_keys: set[Location] = field(default_factory=set)
+    text_keys: set[Location] = field(default_factory=set)
     late_keys: Mapping[Location, tuple[str, ...]] = field(default_factory=dict)
     variables: tuple[str, ...] = ()
     sites: list[Site] = field(default_factory=list)
@@ -80,7 +77,7 @@ class TemplateCompiler:
         """For a key that always holds an expression, with or without `${{ }}`."""
         if not isinstance(written, str) or has_expression(written):
             return self.template(written, at)
-        render = self._site(written, at, self.reading.line(at), in_text=False)
+        render = self._site(written, at, self.reading.line(at), 0, in_text=False)
         return Template(render, tuple(self.sites), written)
 
     def _compile(self, written: Json, at: Location) -> Render:
@@ -104,18 +101,21 @@ class TemplateCompiler:
     def _text(self, text: str, at: Location) -> Render:
         try:
             pieces = list(split(text))
-        except FlowError as error:
-            self.reading.report(error.code, error.message, at, line=self.reading.line(at, error.line or 0))
+        except Unclosed as error:
+            self.reading.report(error.code, error.message, at, offset=error.start)
             return lambda scope, budget: text
-        solid = [piece for piece in pieces if piece.is_expression or piece.text.strip()]
+        padding = "" if at in self.text_keys else None
+        solid = [piece for piece in pieces if piece.is_expression or piece.text.strip(padding)]
         alone = len(solid) == 1 and solid[0].is_expression
         parts: list[str | Render] = []
+        lines_down = counted = 0
         for piece in solid if alone else pieces:
             if not piece.is_expression:
                 parts.append(piece.text)
                 continue
-            line = self.reading.line(at, text.count("\n", 0, piece.start))
-            render = self._site(piece.text, at, line, in_text=not alone)
+            lines_down, counted = lines_down + text.count("\n", counted, piece.start), piece.start
+            line = self.reading.line(at, lines_down)
+            render = self._site(piece.text, at, line, piece.start + len("${{"), in_text=not alone)
             if alone:
                 return render
             keeps_slashes = self.sites and self.sites[-1].expression.call == "urlPath"
@@ -123,14 +123,16 @@ class TemplateCompiler:
             parts.append(_into_text(render, piece.text, line, escapes))
         return lambda scope, budget: "".join([part if isinstance(part, str) else part(scope, budget) for part in parts])
 
-    def _site(self, source: str, at: Location, line: int, *, in_text: bool) -> Render:
+    def _site(self, source: str, at: Location, line: int, offset: int, *, in_text: bool) -> Render:
+        offset, source = offset + len(source) - len(source.lstrip()), source.strip()
         try:
-            expression = compile_expression(source.strip())
+            expression = compile_expression(source)
         except ExpressionError as error:
-            self.reading.report(error.code, error.message, at, line=line)
+            edit = None if error.fixed is None else Edit(offset, offset + len(source), error.fixed)
+            self.reading.report(error.code, error.message, at, offset=offset + error.start, edit=edit)
             return lambda scope, budget: None
         takes_secrets = any(at[: len(key)] == key for key in self.secret_keys)
-        self.sites.append(Site(expression, at, line, in_text, self.variables, takes_secrets))
+        self.sites.append(Site(expression, at, line, in_text, self.variables, takes_secrets, offset))
         evaluate = expression.evaluate
 
         def render(scope: Mapping[str, Any], budget: Budget) -> Json:
@@ -140,44 +142,6 @@ class TemplateCompiler:
                 raise _on_line(error, line) from None
 
         return render
-
-
-@dataclass(frozen=True)
-class Piece:
-    text: str
-    is_expression: bool
-    start: int
-    end: int
-
-
-def split(text: str) -> Iterator[Piece]:
-    """The literal texts and the expressions of a value, in order."""
-    position = 0
-    while opening := _OPENING.search(text, position):
-        yield Piece(text[position : opening.start()], False, position, opening.start())
-        if opening[0] == "$${{":
-            position = opening.end()
-            yield Piece("${{", False, opening.start(), position)
-        else:
-            position = _closing(text, opening.end()) + 2
-            yield Piece(text[opening.end() : position - 2], True, opening.start(), position)
-    yield Piece(text[position:], False, position, len(text))
-
-
-def _closing(text: str, start: int) -> int:
-    """Where the expression ends: at the first `}}` outside its own texts and maps."""
-    depth = 0
-    for token in _TOKEN.finditer(text, start):
-        if token[0] == "}" and depth <= 0 and text.startswith("}}", token.start()):
-            return token.start()
-        depth += (token[0] == "{") - (token[0] == "}")
-    if (nearest := text.find("}}", start)) >= 0:
-        return nearest  # unbalanced, and the expression's own error says where
-    problem = (
-        f"`{clip(text[start - 3 :], 60)}` has no closing `}}}}`. If it holds ` #`, quote the whole value;"
-        " for the characters `${{` themselves, write `$${{`"
-    )
-    raise _on_line(FlowError("bad_expression", problem), text.count("\n", 0, start))
 
 
 def _into_text(render: Render, source: str, line: int, escapes: bool) -> Render:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from flowtool.errors import FlowError
 from flowtool.language.issues import choices, dotted
+from flowtool.language.repairs import Patch
 from flowtool.language.source import Reading
 from flowtool.step import has_expression
 from flowtool.values import Json, Location, clip, encode
@@ -34,6 +35,7 @@ class _Mistake:
     message: str
     wanted: str | None = None
     """Set where the value is of the wrong kind altogether."""
+    value: Json = None
 
 
 def check_keys(
@@ -50,9 +52,29 @@ def check_keys(
         return model.model_validate(written)
     except ValidationError as error:
         for mistake in _mistakes(_errors(error), written, (), expressions):
-            message = _explain(mistake, model, at, also_known)
-            reading.report(mistake.code, message, (*at, *mistake.at))
+            if expressions:  # a workflow, not a config
+                message, repair = _advised(mistake, model, at, reading, also_known)
+            else:
+                message, repair = _explain(mistake, model, at), None
+            reading.report(mistake.code, message, (*at, *mistake.at), repair=repair)
         return None
+
+
+def _advised(
+    mistake: _Mistake, model: type[BaseModel], base: Location, reading: Reading, also_known: Collection[str]
+) -> tuple[str, Patch | None]:
+    from flowtool.language.check import keys
+
+    at, message = (*base, *mistake.at), _statement(mistake, base)
+    if mistake.code == "unknown_key":
+        inner = mistake.at[:-1]
+        known = keys_at(model, inner) if inner else [*keys_at(model, ()), *also_known]
+        advice = keys.on_key(reading.document.value_at(at[:-1]), at, known, None if inner else model)
+    elif mistake.code == "missing_key" and mistake.at == ("type",):
+        advice = keys.on_missing_type(reading.document.value_at(base), base)
+    else:
+        advice = keys.on_value(mistake.value, mistake.wanted or "", at)
+    return f"{message}. {advice.text}" if advice.text else message, advice.repair
 
 
 def fill_keys(model: type[M], values: Json, bind: Callable[[Json], Json] | None = None) -> M:
@@ -105,16 +127,19 @@ def _bad_value(detail: Mapping[str, Any], value: Json, at: Location) -> _Mistake
 
 def _wrong_kind(wanted: str, value: Json, at: Location) -> _Mistake:
     shown = clip(encode(value, enc_hook=str).decode(), 60)
-    return _Mistake("bad_value", at, f"must be {wanted}, not {shown}", wanted)
+    return _Mistake("bad_value", at, f"must be {wanted}, not {shown}", wanted, value)
 
 
-def _explain(mistake: _Mistake, model: type[BaseModel], base: Location = (), also_known: Collection[str] = ()) -> str:
+def _statement(mistake: _Mistake, base: Location) -> str:
     name = dotted(mistake.at or base[-1:])
-    message = f"`{name}` {mistake.message}" if name else f"the value {mistake.message}"
+    return f"`{name}` {mistake.message}" if name else f"the value {mistake.message}"
+
+
+def _explain(mistake: _Mistake, model: type[BaseModel], base: Location = ()) -> str:
+    message = _statement(mistake, base)
     if mistake.code != "unknown_key":
         return message
-    known = keys_at(model, mistake.at[:-1])
-    return f"{message}. {choices(str(mistake.at[-1]), known if mistake.at[:-1] else [*known, *also_known])}"
+    return f"{message}. {choices(str(mistake.at[-1]), keys_at(model, mistake.at[:-1]))}"
 
 
 def keys_at(annotation: Any, at: Location) -> list[str]:

@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from math import isfinite
+from operator import getitem
 
 import yaml
 
@@ -21,6 +23,7 @@ _NUMBER = re.compile(
     r"|[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?"
 )
 _SURROGATE_PAIR = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
+_WORD = re.compile(r"\w+|\S")
 _CORE_TAG = "tag:yaml.org,2002:"
 
 
@@ -33,11 +36,38 @@ class Document:
     """The first line of each `|` text, whose lines are the file's."""
     spellings: dict[Location, str] = field(default_factory=dict)
     """Numbers and booleans that JSON would spell another way, such as `1.10`."""
+    starts: dict[Location, tuple[int, int]] = field(default_factory=dict)
+    """Line and column of each text."""
+    text: str = ""
+    added: list[tuple[int, int]] = field(default_factory=list)
+    """Line and column of each quote that is in `text` but not in the file."""
 
     def place(self, at: Location) -> tuple[int, int]:
         while at and at not in self.places:
             at = at[:-1]
-        return self.places.get(at, (1, 1))
+        return self._in_file(*self.places.get(at, (1, 1)))
+
+    def value_at(self, at: Location) -> Json:
+        return reduce(getitem, at, self.value)
+
+    def place_within(self, at: Location, offset: int) -> tuple[int, int]:
+        """Of one character of a text. Quotes, escapes and folding shift it, so it is found by its word."""
+        if at not in self.starts or not isinstance(value := self.value_at(at), str):
+            return self.place(at)
+        line, column = self.starts[at]
+        source = self.text.split("\n", line - 1)[-1]
+        word = _WORD.search(value, offset)
+        if word is None:
+            return self._in_file(line, column)
+        position = column - 1
+        for _ in range(value.count(word[0], 0, word.start()) + 1):
+            if not (position := source.find(word[0], position) + 1):
+                return self._in_file(line, column)
+        before = source[: position - 1]
+        return self._in_file(line + before.count("\n"), position - 1 - before.rfind("\n"))
+
+    def _in_file(self, line: int, column: int) -> tuple[int, int]:
+        return line, column - sum(each[0] == line and each[1] < column for each in self.added)
 
 
 @dataclass(slots=True)
@@ -68,9 +98,12 @@ def load_yaml(
     reader = _Reader(max_size, max_nodes, max_depth)
     if text.lstrip().startswith("{"):  # JSON writes an emoji as two escapes, which libyaml refuses
         text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[1]}"') if pair[1] else pair[0], text)
+    reader.document.text = text
     try:
         reader.read(yaml.parse(text, yaml.CSafeLoader))
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # libyaml looks far ahead, and may meet its own limit first
+            raise Invalid([Issue("too_deep", _too_deep(max_depth), (), *_place(error.problem_mark))]) from None
         context = f" ({error.context}, from line {_place(error.context_mark)[0]})" if error.context else ""
         problem = f"not valid YAML: {error.problem}{context}"
         raise Invalid([Issue("bad_yaml", problem, (), *_place(error.problem_mark))]) from None
@@ -125,7 +158,7 @@ class _Reader:
 
     def _within_limits(self, node: _Node, depth: int, event: yaml.Event) -> _Node:
         if depth + node.height > self.max_depth:
-            raise _refusal("too_deep", f"nested more than {self.max_depth} levels deep", event)
+            raise _refusal("too_deep", _too_deep(self.max_depth), event)
         if node.size > self.max_size:
             raise _refusal("too_large", f"larger than {self.max_size:,} bytes once aliases expand", event)
         if node.count > self.max_nodes:
@@ -172,8 +205,10 @@ class _Reader:
 
     def _scalar(self, event: yaml.ScalarEvent, at: Location) -> Json:
         text = event.value
+        start = _place(event.start_mark)
+        self.document.starts[at] = (start[0] + 1, 1) if event.style in ("|", ">") else start
         if event.style == "|":
-            self.document.blocks[at] = _place(event.start_mark)[0] + 1
+            self.document.blocks[at] = start[0] + 1
         if event.tag == _CORE_TAG + "str" or (event.style and not event.tag):
             return text
         if text in _WORDS:
@@ -191,6 +226,10 @@ class _Reader:
 
 def _place(mark: Json) -> tuple[int, int]:
     return (mark.line + 1, mark.column + 1) if mark else (1, 1)
+
+
+def _too_deep(most: int) -> str:
+    return f"nested more than {most} levels deep"
 
 
 def _refusal(code: str, message: str, event: yaml.Event) -> Invalid:

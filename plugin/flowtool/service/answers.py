@@ -9,13 +9,13 @@ from shlex import quote
 from flowtool.errors import FlowError
 from flowtool.language.model import Action
 from flowtool.language.schemas import Schema
-from flowtool.language.template import split
 from flowtool.runtime.artifacts import Artifacts
 from flowtool.runtime.local.runner import Runner
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.waits import WaitRow
 from flowtool.runtime.records import Blob
 from flowtool.step import has_expression
+from flowtool.step.pieces import split
 from flowtool.values import Json, clip, decode, encode, listing, readable
 
 

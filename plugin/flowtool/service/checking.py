@@ -1,17 +1,16 @@
 """Checks files without running anything."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from flowtool.language.issues import Invalid, Issue
 from flowtool.language.source import read_text, tool_name
 from flowtool.service.service import Service
+from flowtool.service.testing.files import is_test, load_cases
+from flowtool.service.tool_checking import check_with_tools
 
-if TYPE_CHECKING:
-    from flowtool.language.model import Workflow
+__all__ = ["check_files", "check_with_tools", "source_line"]
 
 
 async def check_files(service: Service, paths: Sequence[Path]) -> tuple[int, list[Issue]]:
@@ -21,24 +20,29 @@ async def check_files(service: Service, paths: Sequence[Path]) -> tuple[int, lis
         service.environment.refresh()
     except Invalid as invalid:
         issues += invalid.issues
-    loaders = [_loader(service, path) for path in paths] or [partial(library.get, name) for name in library.files()]
-    for load in loaders:
+    files = [_file(service, path) for path in paths] or list(map(Path, library.files().values()))
+    for file in files:
         try:
-            issues += load().warnings
+            if is_test(file):
+                load_cases(service, file)
+            else:
+                issues += await check_with_tools(service, library.source(tool_name(file.stem), file))
         except Invalid as invalid:
             issues += invalid.issues
-    return len(loaders), issues if paths else [*issues, *map(library.clash, library.clashes)]
+    # A child's issues come with each of its callers too.
+    issues = list({(each.file, each.line, each.column, each.message): each for each in issues}.values())
+    return len(files), issues if paths else [*issues, *map(library.clash, library.clashes)]
 
 
-def _loader(service: Service, path: Path) -> Callable[[], "Workflow"]:
+def _file(service: Service, path: Path) -> Path:
     """A file, from here or from the project; or a workflow's name."""
-    if not path.exists() and tool_name(str(path)) in service.library.files():
-        return partial(service.library.get, str(path))
-    return partial(service.library.check, path.absolute() if path.exists() else service.places.project / path)
+    if path.exists():
+        return path.absolute()
+    return Path(service.library.files().get(tool_name(str(path))) or service.places.project / path)
 
 
 def source_line(service: Service, issue: Issue) -> str:
     with suppress(Invalid, IndexError):
         text = read_text(service.places.project / issue.file, issue.file, service.environment.config.limits.file_bytes)
-        return text.splitlines()[issue.line - 1]
+        return text.split("\n")[issue.line - 1].rstrip("\r")
     return ""

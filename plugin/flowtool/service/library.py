@@ -1,8 +1,10 @@
 """The workflow files of a project and its user. An edit counts from the next look."""
 
 import os
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,8 +12,10 @@ from flowtool.errors import FlowError
 from flowtool.language.config import Config
 from flowtool.language.issues import Invalid, Issue, choices
 from flowtool.language.source import Source, read_text, tool_name
+from flowtool.runtime.confinement import fixed_refusal
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.places import stamp
+from flowtool.step import ToolInfo
 
 if TYPE_CHECKING:
     from flowtool.language.model import Workflow
@@ -24,6 +28,13 @@ _LONGEST_NAME = 40
 
 Stamps = dict[str, tuple[str, tuple[int, ...]]]
 """For each name that a workflow depends on, its own too, the file and that file's stamp."""
+
+
+KnownTools = Callable[[str], Mapping[str, ToolInfo] | None]
+
+
+def _no_tools(server: str) -> None:
+    return None
 
 
 @dataclass(frozen=True)
@@ -77,7 +88,11 @@ class Library:
 
     def check(self, path: Path) -> "Workflow":
         """Any file, in a workflow folder or not."""
-        return self._build(self._source(tool_name(path.stem), path), (), {})
+        return self._build(self.source(tool_name(path.stem), path), (), {})
+
+    def build(self, source: Source, known_tools: KnownTools = _no_tools) -> "Workflow":
+        """A text that is in no file, or one to check again with its servers' tools."""
+        return self._build(source, (), {}, known_tools)
 
     def clash(self, path: str) -> Issue:
         winner = Path(self.clashes[path])
@@ -104,7 +119,7 @@ class Library:
         if loaded is None or (isinstance(loaded.outcome, Invalid) and not callers and len(loaded.stamps) > 1):
             config, stamps = self._environment.config, {name: (path, stamp(path))}
             try:
-                loaded = _Loaded(config, stamps, self._build(self._source(name, Path(path)), callers, stamps))
+                loaded = _Loaded(config, stamps, self._build(self.source(name, Path(path)), callers, stamps))
             except Invalid as invalid:
                 loaded = _Loaded(config, stamps, invalid)
             self._loaded[name] = loaded
@@ -113,20 +128,24 @@ class Library:
             raise Invalid(loaded.outcome.issues)
         return loaded.outcome
 
-    def _source(self, name: str, path: Path) -> Source:
+    def source(self, name: str, path: Path) -> Source:
         shown = self._places.show(path).encode(errors="replace").decode()
         if problem := name_problem(name):
             raise Invalid([Issue("bad_name", f"{problem}: rename the file", file=shown)])
         return Source(name, shown, str(path.parent), read_text(path, shown, self._environment.config.limits.file_bytes))
 
-    def _build(self, source: Source, callers: tuple[str, ...], depends: Stamps) -> "Workflow":
+    def _build(
+        self, source: Source, callers: tuple[str, ...], depends: Stamps, known_tools: KnownTools = _no_tools
+    ) -> "Workflow":
         from flowtool.language.build import Setting, build_workflow
 
         def find(child: str) -> "Workflow":
             return self._get(tool_name(child), (*callers, source.name), depends)
 
         config = self._environment.config
-        return build_workflow(source, Setting(config.limits, config.servers, find, stored=config.is_stand_in))
+        refusal = partial(fixed_refusal, places=self._places, config=config)
+        setting = Setting(config.limits, config.servers, find, config.is_stand_in, refusal, known_tools)
+        return build_workflow(source, setting)
 
 
 def name_problem(name: str) -> str | None:

@@ -4,19 +4,23 @@ A step type is a subclass of `Step`, registered under the entry-point group `flo
 """
 
 from flowtool.errors import FlowError
-from flowtool.step.base import Problem, Step, StepError, Surroundings
+from flowtool.step.base import Outline, Problem, Step, StepError, Surroundings
 from flowtool.step.context import Context, Output, Question
 from flowtool.step.keys import Duration, Expression, Keys, Text, has_expression
+from flowtool.step.powers import COMPUTED, fixed, host_power
+from flowtool.step.spelling import Words
 from flowtool.step.tools import ToolInfo, ToolReply, ToolServers
 from flowtool.values import Json, as_text, clip, listing
 
 __all__ = [
+    "COMPUTED",
     "Context",
     "Duration",
     "Expression",
     "FlowError",
     "Json",
     "Keys",
+    "Outline",
     "Output",
     "Problem",
     "Question",
@@ -27,8 +31,11 @@ __all__ = [
     "ToolInfo",
     "ToolReply",
     "ToolServers",
+    "Words",
     "as_text",
     "clip",
+    "fixed",
     "has_expression",
+    "host_power",
     "listing",
 ]

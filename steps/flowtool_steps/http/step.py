@@ -90,7 +90,8 @@ class Http(Step):
 
     @classmethod
     def outline(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Outline:
-        return Outline(only_reads=_method(as_text(written.get("method", "")), written) in ("GET", "HEAD"))
+        data = {"type": "array"} if isinstance(_switch(written.get("paginate")), dict) else None
+        return Outline(data, only_reads=_method(as_text(written.get("method", "")), written) in ("GET", "HEAD"))
 
     @classmethod
     def check(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Iterable[Problem]:

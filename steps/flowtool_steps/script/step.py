@@ -1,10 +1,12 @@
 """The keys of a script, and what its exit means."""
 
 import errno
+import re
+import shlex
 import shutil
 import signal
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -12,7 +14,22 @@ from typing import IO, Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from flowtool.step import Context, Json, Problem, Step, StepError, Surroundings, Text, as_text, has_expression
+from flowtool.step import (
+    Context,
+    Json,
+    Outline,
+    Problem,
+    Step,
+    StepError,
+    Surroundings,
+    Text,
+    Words,
+    as_text,
+    fixed,
+    has_expression,
+)
+from flowtool.step.pieces import Unclosed, split
+from flowtool_steps.files import path_problems
 from flowtool_steps.script.process import Process
 
 # Each takes the source next, and then the script's arguments.
@@ -23,18 +40,31 @@ _SHELLS = {
     "node": (["node", "-e"], ["--"]),
     "pwsh": (["pwsh", "-NoProfile", "-NonInteractive", "-CommandWithArgs"], []),
 }
+_READS_A_VARIABLE = {"python": 'os.environ["NAME"]', "node": "process.env.NAME", "pwsh": "$env:NAME"}
 _ERROR_TAIL = 1500
+_CREDENTIALS = ("TOKEN", "KEY", "SECRET", "PASSWORD")
 
 
 class Script(Step):
     """Runs a program, or source text in a shell. The output is what it prints."""
 
+    prints: ClassVar[bool] = True
     outputs: ClassVar[Mapping[str, Json]] = {"exit_code": {"type": "integer"}, "stderr": {"type": "string"}}
     secret_keys: ClassVar[tuple[str, ...]] = ("env",)
+    uses_env: ClassVar[bool] = True
+    other_names = ("shell", "bash", "command", "cmd", "exec", "run", "sh", "python", "node")
+    other_keys: ClassVar[Words] = {
+        "run": "command cmd script code source",
+        "shell": "language interpreter",
+        "cwd": "working_directory working_dir workdir dir",
+        "stdin": "input",
+        "args": "arguments",
+    }
+    other_fields: ClassVar[Words] = {"exit_code": "returncode code rc exit_status"}
 
-    run_: Annotated[
-        list[Text] | str, BeforeValidator(lambda run: run if isinstance(run, list) else as_text(run))
-    ] = Field(alias="run")
+    run_: Annotated[list[Text] | str, BeforeValidator(lambda run: run if isinstance(run, list) else as_text(run))] = (
+        Field(alias="run")
+    )
     """A list is a program and its arguments, with no shell. Text is source for `shell`, and holds no `${{ }}`."""
     shell: Literal["bash", "sh", "python", "node", "pwsh"] = "bash"
     """bash runs with `-eo pipefail`."""
@@ -52,23 +82,43 @@ class Script(Step):
     """The exit codes that count as success."""
 
     @classmethod
+    def outline(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Outline:
+        return Outline(is_text=True)
+
+    @classmethod
     def check(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Iterator[Problem]:
         run = written.get("run")
         if isinstance(run, str) and has_expression(run):
-            yield Problem(
-                "expression_in_source",
-                "`run` as text is source code, where a value could become a command. Pass the value in `env`"
-                ' and read it as "$NAME", or write `run` as a list',
-                ("run",),
-            )
+            yield from _expression_in_source(written)
+        if isinstance(run, list) and len(run) == 1 and re.fullmatch(r"[\w.-]+ [^/]*", as_text(run[0])):
+            message = "in a list, each argument is an item of its own; or write `run` as text"
+            yield Problem("bad_value", message, ("run",), warning=True)
+        yield from path_problems(written, "stdin_file", surroundings)
         if "run" in written and (run in ([], "", None) or isinstance(run, dict)):
-            yield Problem(
-                "bad_value", "`run` must be source text, or a list that starts with a program", ("run",)
-            )
+            yield Problem("bad_value", "`run` must be source text, or a list that starts with a program", ("run",))
         if isinstance(run, list) and "shell" in written:
             yield Problem("conflicting_keys", "`run` as a list uses no shell: drop `shell`", ("shell",))
         if "stdin" in written and "stdin_file" in written:
             yield Problem("conflicting_keys", "give `stdin` or `stdin_file`, not both", ("stdin_file",))
+
+    @classmethod
+    def powers(cls, keys: Mapping[str, Json]) -> Iterable[str]:
+        run, env = keys["run"], keys.get("env", {})
+        program = fixed(run[0]) if isinstance(run, list) and run else None
+        # A folder, or any variable but a credential, can make a named program run something else.
+        is_plain = isinstance(env, dict) and all(name.endswith(_CREDENTIALS) for name in env) and "cwd" not in keys
+        yield f"script:{program}" if program and is_plain else "script"
+        if "stdin_file" in keys:
+            yield f"read:{keys['stdin_file']}"
+
+    @classmethod
+    def summary(cls, written: Mapping[str, Json]) -> str:
+        run, args = written["run"], written.get("args", [])
+        words = [*(run if isinstance(run, list) else []), *(args if isinstance(args, list) else [args])]
+        command = " ".join(word if has_expression(word) else shlex.quote(word) for word in map(as_text, words))
+        if isinstance(run, list):
+            return command
+        return f"{written.get('shell', 'bash')}{f' with {command}' if command else ''}: {as_text(run).strip()}"
 
     async def run(self, context: Context) -> None:
         output = context.output
@@ -83,8 +133,17 @@ class Script(Step):
         finally:
             output.fields["stderr"] = process.errors().rstrip("\r\n")
         output.fields["exit_code"] = code
+        self._require_ok(code, output.fields["stderr"], process.last_output())
+
+    def imitate(self, context: Context) -> None:
+        context.output.trim = True
+        fields = context.output.fields
+        fields["stderr"] = fields.get("stderr", "").rstrip("\r\n")
+        self._require_ok(fields.setdefault("exit_code", 0), fields["stderr"], "")
+
+    def _require_ok(self, code: int, errors: str, printed: str) -> None:
         if code not in self.ok_codes:
-            raise StepError("exit_code", _explain(code, output.fields["stderr"], process.last_output()))
+            raise StepError("exit_code", _explain(code, errors, printed))
 
     def _start(self, context: Context) -> Process:
         environment = context.environment() | self.env
@@ -129,9 +188,7 @@ class Script(Step):
             values = {f"env.{name}": value for name, value in environment.items()}
             values |= {f"args.{index}": value for index, value in enumerate(self.args)}
             run = self.run_
-            values |= (
-                {"run": run} if isinstance(run, str) else {f"run.{n}": each for n, each in enumerate(run)}
-            )
+            values |= {"run": run} if isinstance(run, str) else {f"run.{n}": each for n, each in enumerate(run)}
             name, value = max(values.items(), key=lambda pair: len(pair[1]))
             return StepError(
                 "too_large",
@@ -144,6 +201,29 @@ class Script(Step):
             hint = ". In a list, each argument is an item of its own" if " " in command[0] else ""
             return StepError("program_not_found", f"there is no program `{command[0]}` on PATH{hint}")
         return StepError("cannot_start", f"`{command[0]}` can't be started: {error.strerror}")
+
+
+def _expression_in_source(written: Mapping[str, Json]) -> Iterator[Problem]:
+    from flowtool_steps.script.inlined import moved_to_env
+
+    try:
+        pieces = list(split(written["run"]))
+    except Unclosed:  # the compiler says so
+        return
+    if not (first := next((piece for piece in pieces if piece.is_expression), None)):
+        return
+    reading = _READS_A_VARIABLE.get(as_text(written.get("shell")), '"$NAME"')
+    message = (
+        "`run` as text is source code, where a value could become a command. Pass the value in `env`"
+        f" and read it as {reading}, or write `run` as a list"
+    )
+    repair: list[dict[str, Json]] | None = None
+    if moved := moved_to_env(pieces, written):
+        source, added = moved
+        places = {f"/env/{name}": value for name, value in added.items()} if "env" in written else {"/env": added}
+        repair = [{"op": "replace", "path": "/run", "value": source}]
+        repair += [{"op": "add", "path": path, "value": value} for path, value in places.items()]
+    yield Problem("expression_in_source", message, ("run",), repair, offset=first.start)
 
 
 def _explain(code: int, errors: str, printed: str) -> str:

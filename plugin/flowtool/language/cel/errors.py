@@ -8,11 +8,12 @@ from flowtool.values import clip, listing
 
 
 class ExpressionError(FlowError):
-    """`fixed` is the whole corrected source, where the fix is certain."""
+    """`fixed` is the whole corrected source, where the fix is certain. `start` is where the mistake is."""
 
-    def __init__(self, code: str, message: str, fixed: str | None = None) -> None:
+    def __init__(self, code: str, message: str, fixed: str | None = None, start: int = 0) -> None:
         super().__init__(code, message)
         self.fixed = fixed
+        self.start = start
 
 
 class TooLarge(ExpressionError):

@@ -64,7 +64,10 @@ def compile_expression(source: str) -> Expression:
     try:
         return Expression(source)
     except ExpressionError as error:
-        raise _showing(source, error.code, error.message, _fully_fixed(error.fixed)) from None
+        shown = _showing(source, error.code, error.message, _fully_fixed(error.fixed), error.start)
+        if shown.fixed not in (None, error.fixed):  # the first mistake hid others
+            shown.message += f". With all corrected: `{clip(shown.fixed or '', 200)}`"
+        raise shown from None
 
 
 def _fully_fixed(source: str | None) -> str | None:
@@ -81,6 +84,6 @@ def _fully_fixed(source: str | None) -> str | None:
     return None
 
 
-def _showing(source: str, code: str, problem: str, fixed: str | None = None) -> ExpressionError:
+def _showing(source: str, code: str, problem: str, fixed: str | None = None, start: int = 0) -> ExpressionError:
     shown = clip(source.strip(), 200).encode(errors="replace").decode()
-    return ExpressionError(code, f"{problem}, in `{shown}`" if shown else problem, fixed)
+    return ExpressionError(code, f"{problem}, in `{shown}`" if shown else problem, fixed, start)

@@ -1,5 +1,6 @@
 """Errors for what other languages write: each names the word used here, with a fix if it is certain."""
 
+import re
 from difflib import get_close_matches
 
 from flowtool.language.cel.errors import ExpressionError
@@ -25,7 +26,7 @@ _SYNTAX_HINTS = _by_word(
         "write math.pow(x, y)": "** ^",
         "join text with +": "~ `",
         "this string is never closed": "' \"",
-        "inside an expression, write names bare, with no ${{ }}": "$",
+        "write names bare, as in inputs.name or steps.ID.data, with no $ or ${{ }}": "$",
     }
 )
 # The same function under another name, keyed in lower case without underscores.
@@ -72,6 +73,9 @@ _FUNCTION_HINTS = _by_word(
         "write round(x, digits) or '%.2f'.format([x])": "tofixed",
         "write urlPath(x); a value inside a URL is encoded without it": "urlencode encodeuricomponent",
         "write condition ? a : b": "if",
+        "put the step under `finally`, which runs whatever happened": "always",
+        "put the step under `on_error`, or give that step `on_error: continue` and test its `status`": "failure",
+        "a step runs only after success anyway: drop the condition": "success",
     }
 )
 _ENDS_A_TEST = frozenset({"&&", "||", "and", "or", "?", ":", ","})
@@ -86,8 +90,14 @@ def check_name(source: str, token: Token) -> None:
 
 def syntax_error(source: str, tokens: list[Token], position: int) -> ExpressionError:
     if position == len(tokens):
-        return ExpressionError("bad_expression", f"The expression {'ends early' if tokens else 'is empty'}")
+        return ExpressionError(
+            "bad_expression",
+            f"The expression {'ends early' if tokens else 'is empty'}",
+            start=tokens[-1].start if tokens else 0,
+        )
     token = tokens[position]
+    if braced := re.fullmatch(r"(?:\$?\{\{|\$\{)([^{}]+)\}\}?", source):
+        return ExpressionError("bad_expression", "Write the expression without these braces", braced[1].strip())
     if token.text == "not":
         return _negation(source, token)
     if position and tokens[position - 1].text == "not":
@@ -101,7 +111,7 @@ def syntax_error(source: str, tokens: list[Token], position: int) -> ExpressionE
     if token.text == ":" and _opener(tokens, position).text == "[":
         hint = "write items.slice(start, end) or text.substring(start, end)"
     message = f"Unexpected {clip(token.text, 40)} at character {token.start + 1}"
-    return ExpressionError("bad_expression", f"{message}: {hint}" if hint else message)
+    return ExpressionError("bad_expression", f"{message}: {hint}" if hint else message, start=token.start)
 
 
 def unknown_function(source: str, receiver: Node | None, word: Token) -> ExpressionError:
@@ -120,7 +130,7 @@ def unknown_function(source: str, receiver: Node | None, word: Token) -> Express
     if not hint and (close := get_close_matches(_folded(clip(word.text, 40)), _RENAMED, 1, 0.82)):
         hint = f"did you mean {FUNCTIONS[_RENAMED[close[0]]].signature}?"
     message = f"There is no function {clip(word.text, 40)}"
-    return ExpressionError("unknown_function", f"{message}: {hint}" if hint else message)
+    return ExpressionError("unknown_function", f"{message}: {hint}" if hint else message, start=word.start)
 
 
 def _folded(word: str) -> str:
@@ -130,7 +140,7 @@ def _folded(word: str) -> str:
 def _respelled(code: str, source: str, token: Token, here: str) -> ExpressionError:
     shown = "a comma" if here == "," else here
     fixed = replaced(source, token.start, token.end, here)
-    return ExpressionError(code, f"Write {shown} in place of {token.text}", fixed)
+    return ExpressionError(code, f"Write {shown} in place of {token.text}", fixed, token.start)
 
 
 def _negation(source: str, word: Token) -> ExpressionError:
@@ -144,7 +154,7 @@ def _negation(source: str, word: Token) -> ExpressionError:
         test = source[start : word.start] + source[after[0].start : end]
         simple = all(token.type in ("IDENT", ".") for token in before + after)
         fixed = replaced(source, start, end, f"!{test}" if simple else f"!({test})")
-    return ExpressionError("bad_expression", "Write ! in place of not, as in !(a in b)", fixed)
+    return ExpressionError("bad_expression", "Write ! in place of not, as in !(a in b)", fixed, word.start)
 
 
 def _test(tokens: list[Token], entering: frozenset[str]) -> list[Token]:

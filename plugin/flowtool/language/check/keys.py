@@ -14,7 +14,7 @@ from flowtool.language.repairs import Patch, add, move, put, remove, rename, tex
 from flowtool.language.template import Template
 from flowtool.step import Keys, Step
 from flowtool.step.pieces import split
-from flowtool.step.spelling import folded, meant
+from flowtool.step.spelling import folded, meant, misspelling
 from flowtool.values import Json, Location
 
 _CONTROL_NAMES = {
@@ -91,15 +91,33 @@ def _as_case(owner: Mapping[str, Json], at: Location) -> Patch | None:
     return [add(case[:-1], [{}]), move((*at, test), (*case, "when")), move((*at, "then"), (*case, "steps"))]
 
 
+def on_untyped_keys(own: Collection[str], common: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Without a type, most of a step's keys can't be judged. These are each a mistake for one that any step has."""
+    for key in own:
+        if (here := meant(key, common, KEYS)) in ("id", "type", "needs"):
+            yield key, here
+
+
 def on_value(value: Json, wanted: str, at: Location) -> Advice:
     """For a value of the wrong kind. `wanted` is in words, with any fixed choices between backticks."""
     if isinstance(value, str) and (here := meant(value, re.findall(r"`(.+?)`", wanted), VALUES)):
         return Advice(f"Write `{here}`", [put(at, here)])
     if at == ("inputs",) and isinstance(value, list):
-        return Advice("It maps each name to a type or a schema, as in `inputs: {since: string}`")
+        return Advice("It maps each name to a type or a schema, as in `inputs: {since: string}`", _by_name(value, at))
     if isinstance(value, dict) and "a list" in wanted and at[-1] in ("steps", "otherwise", "finally", "on_error"):
         return Advice("Start each step with `- id: …`")
     return Advice("")
+
+
+def _by_name(inputs: list[Json], at: Location) -> Patch | None:
+    declared = {}
+    for each in inputs:
+        schema = dict(each) if isinstance(each, dict) else {}
+        name = schema.pop("name" if "name" in schema else "id", None)
+        if not isinstance(name, str) or name in declared:
+            return None
+        declared[name] = schema
+    return [put(at, declared)]
 
 
 def on_type(written: Mapping[str, Json], at: Location) -> Advice | None:
@@ -107,26 +125,34 @@ def on_type(written: Mapping[str, Json], at: Location) -> Advice | None:
     word = folded(written["type"].rpartition(".")[2])
     types = dict(_types())
     others = {here: " ".join(kind.other_names) for here, kind in types.items() if issubclass(kind, Step)}
-    if here := meant(word, types, _CONTROL_NAMES, others):
+    here = meant(word, types, _CONTROL_NAMES, others)
+    # `task` is one letter from `ask`, so a slip counts only if the step's keys bear it out.
+    if here and (here != misspelling(word, types) or _required(types[here]) <= written.keys()):
         keys = [key for key, field in types[here].model_fields.items() if word in get_args(field.annotation)]
         implied = [key for key in keys if key not in written and types[here].model_fields[key].default != word]
         shown = ", ".join([f"`type: {here}`", *(f"`{key}: {word}`" for key in implied)])
         return Advice(f"Write {shown}", [put((*at, "type"), here), *(add((*at, key), word) for key in implied)])
-    return Advice(_TYPE_HINTS[word]) if word in _TYPE_HINTS else None
+    if word in _TYPE_HINTS:
+        return Advice(_TYPE_HINTS[word])
+    fitting = _fitting_types(written)
+    return Advice(f"Its keys suit `{fitting[0]}`. There are: {', '.join(types)}") if len(fitting) == 1 else None
 
 
-def on_missing_type(own: Collection[str], at: Location) -> Advice:
-    if said := next((key for key in own if meant(key, ["type"], KEYS)), None):
-        return Advice(f"Write `type` in place of `{said}`", [rename((*at, said), "type")])
-    fitting = [name for name, kind in _types() if _could_be(kind, own)]
-    if len(fitting) == 1:
+def on_missing_type(written: Collection[str], at: Location) -> Advice:
+    if any(meant(key, ["type"], KEYS) for key in written):
+        return Advice("")  # that key's own issue has the repair
+    if len(fitting := _fitting_types(written)) == 1:
         return Advice(f"Add `type: {fitting[0]}`", [add((*at, "type"), fitting[0])])
     return Advice(f"There are: {', '.join(fitting or type_names())}")
 
 
-def _could_be(kind: type[Keys], keys: Collection[str]) -> bool:
-    required = {field.alias or name for name, field in kind.model_fields.items() if field.is_required()}
-    return bool(required) and required <= set(keys)
+def _fitting_types(keys: Collection[str]) -> list[str]:
+    telling = set(keys) - {"name"}  # other tools give any step a `name`
+    return [name for name, kind in _types() if set() < _required(kind) <= telling]
+
+
+def _required(kind: type[Keys]) -> set[str]:
+    return {field.alias or name for name, field in kind.model_fields.items() if field.is_required()}
 
 
 def _types() -> Iterator[tuple[str, type[Keys]]]:

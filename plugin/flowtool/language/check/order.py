@@ -55,7 +55,7 @@ class _Order:
                     message = f"`{node.id}` never runs: `{stop.id}` has no `when`, so it always ends the workflow first"
                     self.reading.report("unreachable", message, node.at, warning=True)
                 reported |= stops
-            elif (passed := earlier & ~behind[node.id]) and self._acts(node):
+            elif (passed := earlier & ~behind[node.id]) and self._acts(node) and not self._has_bad_needs(node):
                 holder, gate = gates[passed.bit_length() - 1]
                 if node.id not in holder.needs:
                     message = (
@@ -64,6 +64,9 @@ class _Order:
                     )
                     self.reading.report("bypassed_gate", message, (*node.at, "needs"), warning=True)
             earlier |= bits.get(node.id, 0)
+
+    def _has_bad_needs(self, node: Node) -> bool:
+        return any(issue.at[: len(node.at) + 1] == (*node.at, "needs") for issue in self.reading.issues)
 
     def _gate_in(self, node: Node) -> Node | None:
         nodes = (node, *node.inner_nodes())

@@ -1,7 +1,7 @@
 """Reads a file whose only fault as YAML is values that lack quotes, and shows each line as it should be."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -40,6 +40,7 @@ class _Mending(NamedTuple):
     text: str
     issue: Issue
     lines: range
+    added: list[tuple[int, int]]
 
 
 def load_with_quotes(text: str, load: Callable[[str, list[Issue]], Document]) -> tuple[Document, list[Issue]]:
@@ -50,19 +51,20 @@ def load_with_quotes(text: str, load: Callable[[str, list[Issue]], Document]) ->
         except Invalid as invalid:
             return _Attempt(None, list(invalid.issues))
 
-    current, mended, passed = attempt(text), list[Issue](), 0
+    current, mended, passed = attempt(text), list[_Mending](), 0
     for _ in range(min(_MOST_LINES, _MOST_CHARACTERS_READ // (len(text) + 1))):
         if not (trouble := current.trouble(passed)):
             break
         mending = _mending(text, trouble)
         if mending and not (after := attempt(mending.text)).is_troubled_on(mending.lines):
             text, current = mending.text, after
-            mended.append(mending.issue)
+            mended.append(mending)
         else:
             passed = trouble.line
     if current.document is None:
-        raise Invalid([*mended, *current.issues])
-    return current.document, [*(_with_path(issue, current.document) for issue in mended), *current.issues]
+        raise Invalid([*(each.issue for each in mended), *current.issues])
+    document = replace(current.document, added=[place for each in mended for place in each.added])
+    return document, [*(_with_path(each.issue, document) for each in mended), *current.issues]
 
 
 def _mending(text: str, trouble: Issue) -> _Mending | None:
@@ -72,7 +74,7 @@ def _mending(text: str, trouble: Issue) -> _Mending | None:
     line = blanked[start:].partition("\n")[0].rstrip()
     if len(line) > _LONGEST_LINE or not (spans := _needing_quotes(line, "flow" in trouble.message)):
         return None
-    written = text[start : start + len(line)]
+    written = original = text[start : start + len(line)]
     for left, right in reversed(spans):
         written = written[:left] + _quoted(written[left:right], line[left:right]) + written[right:]
     first = text.count("\n", 0, start) + 1
@@ -81,7 +83,17 @@ def _mending(text: str, trouble: Issue) -> _Mending | None:
         text[:start] + written + text[start + len(line) :],
         Issue("bad_yaml", message, (), first, spans[0][0] + 1),
         range(first, first + written.count("\n") + 1),
+        [(first, column) for column in _added_columns(original, written)],
     )
+
+
+def _added_columns(old: str, new: str) -> Iterator[int]:
+    position = 0
+    for column, character in enumerate(new.partition("\n")[0] if len(new) > len(old) else "", 1):
+        if old[position : position + 1] == character:
+            position += 1
+        else:
+            yield column
 
 
 def _needing_quotes(line: str, in_brackets: bool) -> list[tuple[int, int]]:

@@ -23,7 +23,7 @@ Moves: TypeAlias = Mapping[Location, Location]
 
 _MOST_ROUNDS = 6
 # In values checked, so that a huge file with many mistakes is still refused in seconds.
-_EFFORT = 100_000
+_EFFORT = 50_000
 
 
 def rehearse(document: Document, issues: list[Issue], check: Callable[[Document], list[Issue]]) -> list[Issue]:
@@ -56,30 +56,29 @@ class _Rehearsal:
         """The issues that repairs removed and those left after them, all placed in the first document."""
         repaired: list[Issue] = []
         origins: list[Moves] = []
-        first_seen = {(issue.code, issue.message): issue for issue in reversed(issues)}
+        first_seen: dict[tuple[str, str], Issue] = {}
+
+        def placed(issue: Issue) -> Issue:
+            """An issue in a value that a repair has added belongs where it was first seen."""
+            traced = _traced(issue, origins)
+            first = first_seen.setdefault((issue.code, issue.message), traced)
+            return traced if issue.at in document.places or issue.code == "missing_key" else first
+
         for _ in range(_MOST_ROUNDS):
+            seen = {id(issue): placed(issue) for issue in issues}
             taken = _compatible(issues)
             patches = {encode(issue.repair): issue.repair or [] for issue in taken}
             if not taken or not (patched := _patched(document, [each for patch in patches.values() for each in patch])):
                 break
-            repaired += [_traced(issue, origins) for issue in taken]
+            repaired += [seen[id(issue)] for issue in taken]
             document, moves = patched
             origins.append({target: source for source, target in moves.items()})
             self._checks_left -= 1
-            # An issue in a value that a repair added belongs where it was first seen.
-            issues = [
-                issue if issue.at in document.places else _as_first_seen(issue, first_seen)
-                for issue in self._check(document)
-            ]
+            issues = self._check(document)
         found: dict[object, Issue] = {}
-        for issue in (*repaired, *(_traced(issue, origins) for issue in issues)):
+        for issue in (*repaired, *map(placed, issues)):
             found.setdefault((issue.code, issue.message, issue.at), issue)
         return list(found.values())
-
-
-def _as_first_seen(issue: Issue, first_seen: Mapping[tuple[str, str], Issue]) -> Issue:
-    first = first_seen.get((issue.code, issue.message))
-    return first if first and issue.code != "missing_key" else issue
 
 
 def _tally(issues: Iterable[Issue]) -> Counter[tuple[str, bool]]:

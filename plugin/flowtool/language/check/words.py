@@ -26,7 +26,7 @@ KEYS = {
     "max_iterations": "max_rounds max_iter max limit",
     "description": "desc summary",
     "title": "label display_name description",
-    "type": "kind action uses",
+    "type": "kind",
     "env": "environment",
     "error": "message reason",
     "check": "assert that",

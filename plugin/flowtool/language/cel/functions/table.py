@@ -26,6 +26,7 @@ class Function(NamedTuple):
     returns: str  # a kind, several joined by `|`, or `any`
     variables: int = 0  # the most that a macro binds
     run: Callable[..., Any] | None = None
+    accepts: tuple[frozenset[type], ...] = ()  # for each argument
 
 
 FUNCTIONS: dict[str, Function] = {}
@@ -47,7 +48,7 @@ def function(name: str, description: str) -> Callable[[F], F]:
         accepted += accepted[-1:] * (_MOST_ARGUMENTS - len(names)) * variadic
         run = _checked(implementation, signature, accepted, "meter" in hints)
         arity = range(required, len(accepted) + 1)
-        FUNCTIONS[name] = Function(name, signature, description, arity, returns, run=run)
+        FUNCTIONS[name] = Function(name, signature, description, arity, returns, run=run, accepts=tuple(accepted))
         return implementation
 
     return enter
