@@ -1,0 +1,120 @@
+"""Goals: their limits, and the verdict on a run."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from flowtool.errors import FlowError
+from flowtool.language.cel import compile_expression
+from flowtool.language.issues import Invalid, choices
+from flowtool.language.model import Workflow
+from flowtool.language.source import Source
+from flowtool.language.validation import fill_keys
+from flowtool.runtime.local.runs import RunRow
+from flowtool.runtime.local.schedules import Goal, Schedule
+from flowtool.service.notifying import problem_in
+from flowtool.step import Keys
+from flowtool.values import Json, clip, decode, encode
+
+if TYPE_CHECKING:
+    from flowtool.service.service import Service
+
+_Words = Annotated[str, Field(min_length=1, max_length=2000)]
+_Count = Annotated[int, Field(gt=0, lt=2**53, strict=True)]
+_IN_SCOPE = ("result", "steps", "inputs")
+
+
+class _BudgetKeys(Keys):
+    tokens: _Count | None = None
+    cost: Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)] | None = None
+    turns: _Count | None = None
+    tool_calls: _Count | None = None
+
+
+class _GoalKeys(Keys):
+    check: _Words | None = None
+    judge: _Words | None = None
+    max_runs: _Count = 3
+    budget: _BudgetKeys = Field(default_factory=_BudgetKeys)
+    state: dict[str, Json] = Field(default_factory=dict)
+
+
+def checked_goal(service: "Service", workflow: Workflow, written: Json) -> Goal:
+    try:
+        keys = fill_keys(_GoalKeys, written)
+        if (keys.check is None) == (keys.judge is None):
+            raise FlowError("bad_goal", "give either `check`, an expression, or `judge`, plain words for a model")
+        if keys.check:
+            _check_names(keys.check, workflow)
+        if keys.judge:
+            judging_workflow(service, keys.judge)
+    except FlowError as error:
+        message = error.issues[0].message if isinstance(error, Invalid) else error.message
+        raise FlowError("bad_goal", f"in `goal`: {message}") from None
+    return Goal(keys.max_runs, keys.check, keys.judge, keys.budget.model_dump(exclude_none=True), keys.state)
+
+
+def _check_names(check: str, workflow: Workflow) -> None:
+    check = check.strip()
+    source = check[3:-2] if check.startswith("${{") and check.endswith("}}") else check
+    for name, *rest in compile_expression(source).references:
+        if name not in _IN_SCOPE:
+            raise FlowError("unknown_name", f"`{name}` is not in scope. {choices(name, _IN_SCOPE)}")
+        known = list(workflow.nodes if name == "steps" else workflow.inputs)
+        if name != "result" and rest and rest[0].isidentifier() and rest[0] not in known:
+            raise FlowError("unknown_name", f"there is no `{name}.{rest[0]}`. {choices(rest[0], known)}")
+
+
+def judging_workflow(service: "Service", words: str) -> Workflow:
+    """A run of its own, so that a verdict is journalled, priced, and asked for by one process alone."""
+    met = {"judge": words.replace("${{", "$${{"), "steps": [{"id": "met", "type": "value", "value": True}]}
+    definition = {
+        "inputs": {"result": {}},
+        "steps": [{"id": "verdict", "type": "branch", "input": "${{ inputs.result }}", "cases": [met]}],
+        "result": "${{ steps.met.status == 'succeeded' }}",
+    }
+    return service.library.build(Source("(goal judge)", "", str(service.places.project), encode(definition).decode()))
+
+
+async def check_verdict(service: "Service", check: str, run_id: str) -> tuple[bool | None, str | None]:
+    """Whether the goal is met, or None and why that can't be told."""
+    try:
+        value = await service.runs.reader.value(run_id, check)
+    except FlowError as error:
+        return None, f"the check failed: {error.message}"
+    if isinstance(value, bool):
+        return value, None
+    return None, f"the check must be true or false, but is {clip(encode(value).decode(), 80)}"
+
+
+def judge_verdict(judge: RunRow | None) -> tuple[bool | None, str | None]:
+    ending = decode(judge.ending or b"{}") if judge else {}
+    if "result" in ending:
+        return ending["result"], None
+    return None, f"the judge failed: {problem_in(ending)}" if "error" in ending else "the judge was cancelled"
+
+
+def with_usage(spent: dict[str, float | None], run: RunRow | None) -> dict[str, float | None]:
+    total = dict(spent)
+    for name, amount in decode(run.ending or b"{}").get("usage", {}).items() if run else ():
+        before = total.get(name, 0)
+        total[name] = None if before is None or amount is None else round(before + amount, 9)
+    return total
+
+
+def budget_left(schedule: Schedule, goal: Goal) -> dict[str, float]:
+    return {name: round(most - (schedule.spent.get(name) or 0), 9) for name, most in goal.budget.items()}
+
+
+def budget_problem(schedule: Schedule) -> str | None:
+    for name, most in schedule.plan.goal.budget.items() if schedule.plan.goal else ():
+        if (spent := schedule.spent.get(name, 0)) is None:
+            return f"a model's price is unknown, so the budget for {name} can't be kept: limit `tokens` instead"
+        if spent >= most:
+            return f"its budget for {name} is spent: {spent:,} of {most:,}"
+    return None
+
+
+def is_out_of_runs(schedule: Schedule) -> bool:
+    goal = schedule.plan.goal
+    return goal is not None and schedule.runs - schedule.uncounted_runs >= goal.max_runs
