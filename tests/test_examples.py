@@ -93,7 +93,9 @@ def shop(request, tmp_path_factory):
 
 
 def test_the_examples_pass_the_check_with_the_repositorys_config(project):
-    assert project.cli_json("check", "--project", REPOSITORY) == {"checked": len(NAMES)}
+    reply = project.cli_json("check", "--project", REPOSITORY)
+    assert {each["code"] for each in reply.pop("warnings", ())} <= {"server_not_asked"}
+    assert reply == {"checked": len(NAMES)}
 
 
 def test_every_example_is_in_the_manual():

@@ -36,8 +36,8 @@ class Document:
     """The first line of each `|` text, whose lines are the file's."""
     spellings: dict[Location, str] = field(default_factory=dict)
     """Numbers and booleans that JSON would spell another way, such as `1.10`."""
-    starts: dict[Location, tuple[int, int]] = field(default_factory=dict)
-    """Line and column of each text."""
+    starts: dict[Location, tuple[int, int, int]] = field(default_factory=dict)
+    """Line and column of each text, and its last line."""
     text: str = ""
     added: list[tuple[int, int]] = field(default_factory=list)
     """Line and column of each quote that is in `text` but not in the file."""
@@ -54,8 +54,8 @@ class Document:
         """Of one character of a text. Quotes, escapes and folding shift it, so it is found by its word."""
         if at not in self.starts or not isinstance(value := self.value_at(at), str):
             return self.place(at)
-        line, column = self.starts[at]
-        source = self.text.split("\n", line - 1)[-1]
+        line, column, last_line = self.starts[at]
+        source = "\n".join(self.text.split("\n", last_line)[line - 1 : last_line])
         word = _WORD.search(value, offset)
         if word is None:
             return self._in_file(line, column)
@@ -206,7 +206,8 @@ class _Reader:
     def _scalar(self, event: yaml.ScalarEvent, at: Location) -> Json:
         text = event.value
         start = _place(event.start_mark)
-        self.document.starts[at] = (start[0] + 1, 1) if event.style in ("|", ">") else start
+        start_of_text = (start[0] + 1, 1) if event.style in ("|", ">") else start
+        self.document.starts[at] = (*start_of_text, _place(event.end_mark)[0])
         if event.style == "|":
             self.document.blocks[at] = start[0] + 1
         if event.tag == _CORE_TAG + "str" or (event.style and not event.tag):

@@ -74,7 +74,7 @@ def test_query_merges_with_the_urls_own_and_null_drops(project, web):
         ({"headers": {"X Note": "a"}}, "bad_request", "not a valid header name"),
         ({"method": "GET /"}, "bad_request", "not an HTTP method"),
         ({"url": "${{ 'file:///notes.txt' }}"}, "bad_url", "must start with http://"),
-        ({"body_file": "../outside.txt"}, "path_denied", "outside.txt"),
+        ({"body_file": "${{ '../outside.txt' }}"}, "path_denied", "outside.txt"),
         ({"body_file": "missing.txt"}, "file_not_found", "missing.txt"),
     ],
 )

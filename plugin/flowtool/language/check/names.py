@@ -26,6 +26,8 @@ def report_member(findings: Findings, code: str, problem: str, path: Path, known
     for node in occurrences(findings, path):
         word = findings.word(node)
         hyphenated = re.compile(r"[\w-]*").match(source, word.start)[0]  # type: ignore[index]
+        if hyphenated in known and path[0] == "steps":
+            continue  # the id itself is reported
         if hyphenated in known and source[word.start - 1] == ".":
             whole = Node(word.start - 1, word.start + len(hyphenated))
             message = f"`-` subtracts here: write `{path[0]}['{hyphenated}']`"

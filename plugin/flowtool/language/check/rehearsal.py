@@ -21,7 +21,7 @@ from flowtool.values import Location, encode
 T = TypeVar("T")
 Moves: TypeAlias = Mapping[Location, Location]
 
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 8
 # In values checked, so that a huge file with many mistakes is still refused in seconds.
 _EFFORT = 50_000
 
