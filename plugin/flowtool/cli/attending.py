@@ -8,7 +8,17 @@ from shlex import quote
 
 from flowtool.cli import prompts
 from flowtool.cli.display import display
-from flowtool.cli.printing import DONE, FAILED, INTERRUPTED, WAITING, say, say_problems, show_json, show_value
+from flowtool.cli.printing import (
+    DONE,
+    FAILED,
+    INTERRUPTED,
+    WAITING,
+    say,
+    say_problems,
+    show_json,
+    show_value,
+    usage_words,
+)
 from flowtool.runtime.local.waits import WaitRow
 from flowtool.service.progress import Follower
 from flowtool.service.replies import Reply
@@ -112,6 +122,8 @@ async def report(service: Service, reply: Reply, arguments: Namespace) -> int:
 def say_state(service: Service, reply: Reply) -> None:
     run_id = reply["run"]
     say(f"run {run_id} {reply['status']}" + (f", asleep until {reply['wake_at']}" if "wake_at" in reply else ""))
+    if "usage" in reply:
+        say(usage_words(reply["usage"]))
     if cleanup := reply.get("cleanup"):
         say("cleanup: " + ", ".join(f"{path} {status}" for path, status in cleanup.items()))
     for wait in reply.get("waiting", ()):

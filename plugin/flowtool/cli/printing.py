@@ -80,10 +80,17 @@ def size(count: float) -> str:
     return f"{count:.3g} GB"
 
 
+def usage_words(usage: Reply) -> str:
+    cost = "cost unknown" if usage["cost"] is None else f"${usage['cost']:.4f}"
+    return f"{usage['tokens']:,} tokens, {cost}"
+
+
 def receipt_cells(receipt: Reply) -> list[str]:
     notes = [
         f"{receipt.get('items_ended', receipt['items'])}/{receipt['items']} items" if "items" in receipt else "",
         f"{receipt['attempts']} attempts" if receipt.get("attempts", 0) > 1 else "",
+        usage_words(receipt["usage"]) if "usage" in receipt else "",
+        f"verdict {receipt['verdict']['verdict']}" if "verdict" in receipt else "",
         "reused" if receipt.get("reused") else "",
         f"answered by {receipt['answered_by']}" if "answered_by" in receipt else "",
         receipt["error"]["code"] if "error" in receipt else "",

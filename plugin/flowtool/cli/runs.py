@@ -31,7 +31,7 @@ from flowtool.values import Json, decode
 
 
 async def run(service: Service, arguments: Namespace) -> int:
-    workflow = await service.workflow(arguments.name)
+    workflow = await service.startable(arguments.name)
     options = Options(reuse=arguments.reuse, stop_after=arguments.stop_after)
     [run_id] = await service.runs.start(workflow, [inputs_given(arguments, workflow.inputs)], options)
     code = await attend(service, run_id, arguments)

@@ -3,10 +3,9 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from flowtool.engine import steps
+from flowtool.engine import judging, steps, turns
 from flowtool.engine.host import Completion
 from flowtool.engine.operations import (
-    Choose,
     Collect,
     CollectRounds,
     Evaluate,
@@ -14,68 +13,79 @@ from flowtool.engine.operations import (
     Inspect,
     Mask,
     Raise,
+    Recall,
     TestIdempotent,
-    Wait,
 )
 from flowtool.engine.pacing import Deadline, Slots
-from flowtool.engine.run import Call, Halt, Run, outcome_of
+from flowtool.engine.run import Call, Halt, Receipt, Run, outcome_of
 from flowtool.engine.scheduler import FIRM, Region
 from flowtool.engine.scope import CANCELLED, SKIPPED, Frame, Outcome, Position, Ref, Scope
 from flowtool.language import model
 from flowtool.language.model import Action, Node
-from flowtool.language.syntax import Settings
+from flowtool.language.syntax import DEFAULT_TIMEOUT, Settings
 from flowtool.language.template import Template
 
 
 async def attempt(
     run: Run,
-    node: Node,
+    receipt: Receipt,
     settings: Settings,
     when: Template | None,
     position: Position,
     region: Region,
+    feedback: tuple[str, str] | None = None,
 ) -> tuple[Outcome, float | None]:
     """The outcome and, where the other side has said, how long to wait before another attempt."""
+    node = receipt.node
     action = node.body if isinstance(node.body, Action) else run.stand_ins and run.stand_ins(position)
+    if action and action.kind.pure:
+        outcome = outcome_of(
+            await run.scheduler.perform(position.path, Execute(position, node, action, settings, when), region)
+        )
+        if action.remembers and outcome.status == "succeeded":
+            frame = position.scope.frame
+            if frame.state and outcome.output:
+                frame.remembered.append((frame.state, outcome.output))
+        return outcome, None
     if action:
-        completion = await _execute(run, Execute(position, node, action, settings, when, ()), region)
-        if completion.status == "sleeping":
-            sleep = partial(_sleep, run, completion, position)
-            return await _limited(run, settings.timeout, position, region, sleep), None
-        return _inspected(run, completion), completion.control
+        if not position.scope.purses and (budget := getattr(action.kind, "default_budget", None)):
+            position = Position(node, position.path, position.scope.with_budget(position.path, budget))
+        first = Execute(position, node, action, settings, when, feedback and feedback[0], feedback=feedback)
+        return await _act(run, first, receipt, region)
     outcome = await _limited(run, settings.timeout, position, region, partial(_control, run, node, position))
-    if outcome.error and outcome.error.code == "timeout" and outcome.error.step == position.path:
-        idempotent = await run.do("idempotent", TestIdempotent(position, node), region)
-        outcome.error.may_have_acted = not idempotent.control
+    await _note_if_unsafe(run, node, outcome, position, region)
     if outcome.status == "succeeded" and (settings.parse or node.output_schema or node.retry_until or node.check):
-        inspect = Inspect(position, outcome.output, settings.parse, node.output_schema)
-        outcome = await _inspect(run, inspect, region)
+        outcome = await _inspect(run, Inspect(position, outcome.output, settings.parse, node.output_schema), region)
     return outcome, None
 
 
-async def _execute(run: Run, turn: Execute, region: Region) -> Completion:
-    """Take turns until the step has no more questions."""
-    scheduler, position, kind = run.scheduler, turn.position, turn.action.kind
-    if kind.pure:
-        return await scheduler.perform(position.path, turn, region)
-    gates = () if kind.waits else run.calls[position.scope.frame].gates
-    timeout = turn.settings.timeout if kind.waits else None
-    while True:
-        scheduler.count(region, busy=1)
-        for gate in gates:
-            await gate.take()
-        scheduler.count(region, busy=-1)
-        completion = await scheduler.perform(position.path, turn, region)
-        for gate in gates:
-            gate.give_back()
-        if completion.status != "waiting":
-            return completion
-        wait = Wait(position, completion.key, timeout and scheduler.now + timeout)
-        answered = await scheduler.perform(f"{position.path}:wait", wait, region)
-        if answered.status == "cancelled":
-            return answered
-        answers = (*turn.answers, (completion.key, answered.key))
-        turn = Execute(position, turn.node, turn.action, turn.settings, None, answers)
+async def _act(run: Run, first: Execute, receipt: Receipt, outer: Region) -> tuple[Outcome, float | None]:
+    position, timeout = first.position, first.settings.timeout
+    step, retry_after = turns.Turns(run, first, receipt), None
+
+    async def take(region: Region) -> Outcome:
+        nonlocal retry_after
+        completion = await step.take(region)
+        if completion.status == "sleeping":
+            return await _limited(run, timeout, position, region, partial(_sleep, run, completion, position))
+        retry_after = completion.control
+        return outcome_of(completion)
+
+    if not first.action.takes_turns:
+        return await _limited(run, None, position, outer, take), retry_after
+    outcome = await _limited(run, timeout or DEFAULT_TIMEOUT, position, outer, take)
+    if outcome.status == "cancelled" or await _note_if_unsafe(run, first.node, outcome, position, outer):
+        await step.abandon(outer)
+    return outcome, retry_after
+
+
+async def _note_if_unsafe(run: Run, node: Node, outcome: Outcome, position: Position, region: Region) -> bool:
+    """Whether it ran out of time. If so, its error says whether it is safe to repeat."""
+    if not outcome.error or (outcome.error.code, outcome.error.step) != ("timeout", position.path):
+        return False
+    tested = await run.scheduler.perform(f"{position.path}:idempotent", TestIdempotent(position, node), region)
+    outcome.error.may_have_acted = not tested.control
+    return True
 
 
 async def _sleep(run: Run, completion: Completion, position: Position, region: Region) -> Outcome:
@@ -84,15 +94,7 @@ async def _sleep(run: Run, completion: Completion, position: Position, region: R
 
 
 async def _inspect(run: Run, inspect: Inspect, region: Region) -> Outcome:
-    return _inspected(run, await run.scheduler.perform(f"{inspect.position.path}:inspect", inspect, region))
-
-
-def _inspected(run: Run, completion: Completion) -> Outcome:
-    """A success that carries an error failed a check that only warns."""
-    if completion.status == "succeeded" and completion.error:
-        run.warnings.append(completion.error)
-        return Outcome("succeeded", completion.key)
-    return outcome_of(completion)
+    return outcome_of(await run.scheduler.perform(f"{inspect.position.path}:inspect", inspect, region))
 
 
 async def _limited(
@@ -124,7 +126,7 @@ async def _control(run: Run, node: Node, position: Position, region: Region) -> 
         case model.Call(child, inputs):
             bound = await run.do("inputs", Evaluate(position, inputs, as_inputs=child.inputs), region)
             frame = Frame(child, bound.key, position.scope.frame)
-            scope = Scope(frame, position.path + "/", {}, {}, None, position.scope.undoes_since)
+            scope = Scope(frame, position.path + "/", {}, {}, None, position.scope.undoes_since, position.scope.purses)
             outcome = await run_workflow(run, scope, region)
             if position.scope.frame.is_composed and outcome.status == "succeeded":  # its secrets stay its own
                 return Outcome("succeeded", (await run.do("masked", Mask(position, outcome.output), region)).key)
@@ -138,6 +140,9 @@ async def run_workflow(run: Run, scope: Scope, outer: Region) -> Outcome:
     frame, workflow = scope.frame, scope.frame.workflow
     position = Position(None, scope.prefix, scope)
     whole = await run.settle("settings", workflow.whole, position, outer)
+    position = await run.budgeted(workflow.budget, position, outer)
+    if workflow.uses_state:
+        frame.state = (await run.do("state", Recall(position), outer)).key
     gates = (
         Slots(run.scheduler, whole.concurrency),
         *(run.calls[frame.caller].gates if frame.caller else ()),
@@ -149,7 +154,9 @@ async def run_workflow(run: Run, scope: Scope, outer: Region) -> Outcome:
     if call.stopped and outcome.status != "failed" and not outer.cancelled:
         outcome = call.stopped
     if outcome.status == "succeeded" and workflow.output_schema and not run.stopped_after:
-        return await _inspect(run, Inspect(position, outcome.output, None, workflow.output_schema), outer)
+        outcome = await _inspect(run, Inspect(position, outcome.output, None, workflow.output_schema), outer)
+    if frame.caller and outcome.status == "succeeded":
+        frame.caller.remembered += frame.remembered
     return outcome
 
 
@@ -194,7 +201,7 @@ async def _loop(run: Run, loop: model.Loop, position: Position, region: Region) 
 
 
 async def _branch(run: Run, branch: model.Branch, position: Position, region: Region) -> Outcome:
-    choice = (await run.do("cases", Choose(position, branch.conditions, branch.all), region)).control
+    choice = await judging.chosen_cases(run, branch, position, region)
     blocks = [branch.cases[number] for number in choice] or ([branch.otherwise] if branch.otherwise else [])
     outcomes: list[Outcome] = []
     for block in blocks:

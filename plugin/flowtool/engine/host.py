@@ -6,9 +6,10 @@ from msgspec import Struct
 
 from flowtool.engine.operations import Operation
 from flowtool.engine.scope import Failure
+from flowtool.step import Usage
 from flowtool.values import Json
 
-Status: TypeAlias = Literal["succeeded", "failed", "skipped", "cancelled", "waiting", "sleeping"]
+Status: TypeAlias = Literal["succeeded", "failed", "skipped", "cancelled", "waiting", "sleeping", "delegating"]
 
 
 class Completion(Struct, omit_defaults=True, gc=False):
@@ -20,6 +21,7 @@ class Completion(Struct, omit_defaults=True, gc=False):
     error: Failure | None = None
     control: Json = None
     """The one small value that the interpreter may see: a count, the cases that hold, a time."""
+    usage: Usage | None = None
 
 
 class Cancel(Struct):

@@ -1,5 +1,7 @@
 """A run as a machine that takes events and starts operations."""
 
+from dataclasses import dataclass
+
 from flowtool.engine.bodies import run_workflow
 from flowtool.engine.host import Cancel, Dispatcher, Event, Host
 from flowtool.engine.operations import Authorize, Wait
@@ -7,10 +9,20 @@ from flowtool.engine.run import Halt, Run, StandIns, outcome_of
 from flowtool.engine.scheduler import FIRM, Region, Scheduler
 from flowtool.engine.scope import CANCELLED, Frame, Outcome, Position, Scope
 from flowtool.language.model import Workflow
+from flowtool.step import Budget
 
 INPUTS = ":inputs"
 """The key under which the host keeps the run's inputs."""
 CONSENT = ":consent"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What was settled about a run when it was started."""
+
+    needs_authority: bool = False
+    is_composed: bool = False
+    budget: Budget | None = None
 
 
 class Interpreter:
@@ -21,11 +33,12 @@ class Interpreter:
         run_id: str,
         started: float,
         stop_after: str | None,
-        is_composed: bool = False,
+        terms: Terms | None = None,
         stand_ins: StandIns | None = None,
     ) -> None:
         self.run = Run(run_id, Scheduler(host, started), stop_after, stand_ins)
-        self.scope = Scope(Frame(workflow, INPUTS, None, is_composed), "", {}, {})
+        self._terms = terms = terms or Terms()
+        self.scope = Scope(Frame(workflow, INPUTS, None, terms.is_composed), "", {}, {}).with_budget("", terms.budget)
         self.outcome: Outcome | None = None
         self._region = Region()
         self.run.scheduler.spawn(self._main())
@@ -49,7 +62,7 @@ class Interpreter:
 
     async def _authorize(self) -> Outcome | None:
         """None if the workflow is to run."""
-        if not self.scope.frame.is_composed:
+        if not self._terms.needs_authority:
             return None
         position, perform = Position(None, "consent", self.scope), self.run.scheduler.perform
         turn = await perform(CONSENT, Authorize(position, None), self._region)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from flowtool.engine.scope import Failure, Position
+from flowtool.engine.scope import Failure, Outcome, Position
 from flowtool.language.inputs import Inputs
 from flowtool.language.model import Action, Node, Tunable
 from flowtool.language.schemas import Schema
 from flowtool.language.syntax import Parse, Settings
 from flowtool.language.template import Template
+from flowtool.step import Budget
 from flowtool.values import Json
 
 
@@ -20,15 +21,26 @@ class Operation:
 class Execute(Operation):
     """One turn of a step: test `when`, fill in its keys, run it, and inspect its output.
 
-    It ends `waiting` if it asks a question, and `sleeping` (control: until when) if it sleeps.
+    It ends `waiting` if it asks a question, `sleeping` (control: until when) if it sleeps, and `delegating`
+    (control: `calls` and `pause`; output: each call's keys) if it has more turns to take.
     """
 
     node: Node
     action: Action
     settings: Settings
     when: Template | None
-    answers: tuple[tuple[str, str], ...]
-    """For each wait of this attempt so far, the keys of the turn that asked and of the wait."""
+    previous: str | None = None
+    """The key of the turn whose notes it goes on from."""
+    answers: tuple[tuple[str, str], ...] = ()
+    """For each wait since it last ended a turn itself, the keys of the turn that asked and of the wait."""
+    results: tuple[tuple[str, Outcome], ...] = ()
+    """The path and outcome of each call that it has asked for. The last `new_results` are news to it."""
+    new_results: int = 0
+    feedback: tuple[str, str] | None = None
+    """The key of an output that was sent back, and why."""
+    budget: Budget | None = None
+    abandons: bool = False
+    """It is the last turn, after a cancel."""
 
 
 @dataclass(slots=True)
@@ -108,6 +120,38 @@ class Mask(Operation):
     """Keep only the masked copy of an output."""
 
     output: str | None
+
+
+@dataclass(slots=True)
+class Recall(Operation):
+    """Keep what the workflow remembers, with whose state it is as the fields `workflow` and `key`."""
+
+
+@dataclass(slots=True)
+class Consult(Operation):
+    """End `waiting`, with a question of the engine's own for a person."""
+
+    kind: str
+    message: str
+    schema: Json
+    details: str | None
+    """The key of an output to show."""
+
+
+@dataclass(slots=True)
+class Peek(Operation):
+    """Control: a verdict or an answer, masked, with its texts cut short and without any `output`."""
+
+    output: str | None
+
+
+@dataclass(slots=True)
+class Overrule(Operation):
+    """End the step anew: failed with `error`, or else with the output, or that of a person's `answer`."""
+
+    output: str | None
+    error: Failure | None
+    answer: str | None
 
 
 @dataclass(slots=True)

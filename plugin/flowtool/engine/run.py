@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
 from flowtool.engine.host import Completion
-from flowtool.engine.operations import Choose, Operation, Settle, Sleep
+from flowtool.engine.operations import Choose, Consult, Operation, Peek, Settle, Sleep, Wait
 from flowtool.engine.pacing import Slots
 from flowtool.engine.scheduler import FIRM, Region, Scheduler
 from flowtool.engine.scope import CANCELLED, Failure, Frame, Outcome, Position
 from flowtool.language.model import Action, Node, Tunable
+from flowtool.language.syntax import Spending
 from flowtool.language.template import Template
-from flowtool.step import Keys
+from flowtool.step import Keys, Usage
 from flowtool.values import Json
 
 K = TypeVar("K", bound=Keys)
@@ -33,6 +34,12 @@ class Receipt:
     attempts: int = 0
     items: int | None = None
     items_ended: int = 0
+    usage: Usage = Usage()  # noqa: RUF009  (it is frozen)
+    latest: str | None = None
+    """The key of its last turn with a model, which has the transcript."""
+    verdict: tuple[str, str] | None = None
+    """Of its `verify`, with the reason."""
+    reworks: int = 0
 
 
 @dataclass(eq=False)
@@ -64,6 +71,7 @@ class Run:
     """The same receipts, in the order of their ends."""
     warnings: list[Failure] = field(default_factory=list)
     stopped_after: bool = False
+    usage: Usage = Usage()  # noqa: RUF009  (it is frozen)
 
     async def do(self, part: str, operation: Operation, region: Region) -> Completion:
         """Perform a helping operation of a step, such as its `when`. Raises `Halt` unless it succeeds."""
@@ -84,6 +92,23 @@ class Run:
     async def sleep(self, part: str, until: float, position: Position, region: Region) -> None:
         if until > self.scheduler.now:
             await self.do(part, Sleep(position, until), region)
+
+    async def consult(self, question: Consult, region: Region) -> Completion:
+        """The wait's key, with the answer as its control."""
+        position = question.position
+        asked = await self.scheduler.perform(f"{position.path}:{question.kind}", question, region)
+        if asked.status != "waiting":
+            raise Halt(outcome_of(asked))
+        answered = await self.do("wait", Wait(position, asked.key, None), region)
+        peeked = await self.do("answer", Peek(position, answered.key), region)
+        return Completion(answered.key, answered.at, "succeeded", control=peeked.control)
+
+    async def budgeted(self, budget: Tunable[Spending] | None, position: Position, region: Region) -> Position:
+        """The position, under its own budget if it has one."""
+        if budget is None:
+            return position
+        limits = (await self.settle("budget", budget, position, region)).budget
+        return Position(position.node, position.path, position.scope.with_budget(position.path, limits))
 
     def stop(self, frame: Frame, outcome: Outcome) -> None:
         """End a workflow early. The first to stop it gives its outcome."""

@@ -91,6 +91,8 @@ class Scheduler:
         self._ready: deque[_Fiber] = deque()
         self._in_flight: dict[str, Latch[Completion]] = {}
         self._open_waits: dict[str, None] = {}
+        self._following: dict[str, Latch[None]] = {}
+        self._follows = 0
         self._uses: dict[str, int] = {}
         self._maybe_idle: dict[Region, None] = {}
 
@@ -148,6 +150,26 @@ class Scheduler:
         self.count(region, busy=-1)
         return completion
 
+    async def follow(self, followers: list[str], region: Region) -> None:
+        """Wait, as for an answer, until `release` or a cancel."""
+        self._follows += 1
+        key = f"follower {self._follows}"
+        latch = self._following[key] = Latch()
+        followers.append(key)
+        region.parts[key] = None
+        self.count(region, waits=1)
+        await latch
+        del region.parts[key]
+        self.count(region, busy=1, waits=-1)
+        await self._resume(region)
+        self.count(region, busy=-1)
+
+    def release(self, followers: list[str]) -> None:
+        for key in followers:
+            if latch := self._following.pop(key, None):
+                self.resolve(latch, None)
+        followers.clear()
+
     def count(self, start: Region, busy: int = 0, waits: int = 0) -> None:
         region: Region | None = start
         while region is not None:
@@ -178,6 +200,8 @@ class Scheduler:
                     self.cancel(part, strength, reason)
             elif first and part in self._in_flight:
                 self.host.cancel(part)
+            else:
+                self.release([part])
 
     def cancel_waits(self) -> None:
         """Even those in a `finally`, so that a run can always be ended."""

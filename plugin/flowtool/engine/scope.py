@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 from flowtool.language.model import Node, Workflow
+from flowtool.step import Budget, Usage
 
 
 class Failure(Struct, omit_defaults=True, gc=False):
@@ -44,6 +45,23 @@ Variable: TypeAlias = Ref | Failure | int | None
 
 
 @dataclass(eq=False)
+class Purse:
+    """A budget, and what has been spent of it."""
+
+    path: str
+    limits: Budget
+    spent: Usage = Usage()  # noqa: RUF009  (it is frozen)
+    is_asking: bool = False
+    followers: list[str] = field(default_factory=list)
+    """The steps that wait for the answer to another's request for more."""
+
+    def left(self, name: str) -> float | None:
+        """None where there is no limit. An unknown cost has spent it all."""
+        limit, used = getattr(self.limits, name), getattr(self.spent, name)
+        return None if limit is None else 0 if used is None else max(0, limit - used)
+
+
+@dataclass(eq=False)
 class Frame:
     """One call of a workflow: the run's own, or a child's."""
 
@@ -52,6 +70,10 @@ class Frame:
     caller: Frame | None
     is_composed: bool = False
     """A model wrote it, so it has only the powers that it was granted."""
+    state: str | None = None
+    """The key of what it remembered when it began."""
+    remembered: list[tuple[str, str]] = field(default_factory=list)
+    """The keys of a state and of new values for it: its own, and those of children that succeeded."""
 
 
 @dataclass(slots=True, eq=False)
@@ -64,6 +86,7 @@ class Scope:
     outer: Scope | None = None
     undoes_since: float | None = None
     """In a handler or `finally`: steps that ended after this time may be undone from here."""
+    purses: tuple[Purse, ...] = ()
 
     def outcome(self, step_id: str) -> Outcome:
         """A step that never ran reads as skipped."""
@@ -79,11 +102,13 @@ class Scope:
 
     def inner(self, path: str, variables: dict[str, Variable]) -> Scope:
         """For one item or round, whose steps are its own."""
-        return Scope(self.frame, path + "/", {}, self.variables | variables, self, self.undoes_since)
+        return Scope(self.frame, path + "/", {}, self.variables | variables, self, self.undoes_since, self.purses)
 
     def with_error(self, error: Failure | None, undoes_since: float | None) -> Scope:
-        variables = self.variables | {"error": error}
-        return Scope(self.frame, self.prefix, self.outcomes, variables, self.outer, undoes_since)
+        return replace(self, variables=self.variables | {"error": error}, undoes_since=undoes_since)
+
+    def with_budget(self, path: str, budget: Budget | None) -> Scope:
+        return self if budget is None else replace(self, purses=(*self.purses, Purse(path.removesuffix("/"), budget)))
 
 
 @dataclass(slots=True, eq=False)

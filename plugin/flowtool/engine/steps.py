@@ -2,7 +2,7 @@
 
 from zlib import crc32
 
-from flowtool.engine import bodies
+from flowtool.engine import bodies, judging
 from flowtool.engine.operations import Collect, Expand, TestIdempotent
 from flowtool.engine.pacing import Slots
 from flowtool.engine.run import Halt, Receipt, Run
@@ -60,13 +60,15 @@ async def run_block(run: Run, block: Block, scope: Scope, outer: Region) -> Outc
 async def _run_step(run: Run, node: Node, scope: Scope, region: Region) -> Outcome:
     position = Position(node, scope.prefix + node.id, scope)
     receipt = run.open_receipt(node, position.path)
-    if node.for_each is None:
-        outcome = await _with_handler(run, node, position, region, receipt, node.when)
-    else:
-        try:
+    try:
+        if node.budget:
+            position = await run.budgeted(node.budget, position, region)
+        if node.for_each is None:
+            outcome = await _with_handler(run, node, position, region, receipt, node.when)
+        else:
             outcome = await _for_each(run, node, node.for_each, position, region, receipt)
-        except Halt as halt:
-            outcome = halt.outcome
+    except Halt as halt:
+        outcome = halt.outcome
     scope.outcomes[node.id] = outcome
     run.close_receipt(receipt, outcome)
     if outcome.error and node.continues:
@@ -156,8 +158,8 @@ async def _with_handler(
 async def _with_retries(
     run: Run, node: Node, position: Position, region: Region, receipt: Receipt, when: Template | None
 ) -> Outcome:
-    # A step that executes tests `when` in the same operation, unless its settings must be worked out first.
-    if when and not (isinstance(node.body, Action) and node.settings.fixed):
+    # A step that executes tests `when` in the same operation, unless its settings or budget come first.
+    if when and not (isinstance(node.body, Action) and node.settings.fixed and not node.body.calls_model):
         if not await run.holds("when", when, position, region):
             return SKIPPED
         when = None
@@ -166,7 +168,10 @@ async def _with_retries(
     attempts = 1 if retry is None else retry.attempts or (10 if node.retry_until else 3)
     while True:
         receipt.attempts += 1
-        outcome, retry_after = await bodies.attempt(run, node, settings, when, position, region)
+        if node.verify:
+            outcome, retry_after = await judging.verified(run, receipt, node.verify, settings, when, position, region)
+        else:
+            outcome, retry_after = await bodies.attempt(run, receipt, settings, when, position, region)
         if retry is None or outcome.error is None or receipt.attempts >= attempts or region.cancelled:
             return outcome
         position.scope.outcomes[node.id] = outcome

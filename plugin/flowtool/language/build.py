@@ -78,6 +78,7 @@ def build_stored(definition: bytes) -> Workflow:
 
     @cache
     def find(name: str) -> Workflow:
-        return build_workflow(sources[tool_name(name)], Setting(_UNLIMITED, (), find, stored=True))
+        source = sources[tool_name(name)]
+        return build_workflow(source, Setting(_UNLIMITED, (), find, stored=True, presets=source.presets))
 
     return find(next(iter(sources)))

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from flowtool.errors import FlowError
 from flowtool.language import syntax
+from flowtool.language.inner import call_node, judge_node
 from flowtool.language.inputs import read_inputs
-from flowtool.language.issues import Invalid, pointer
+from flowtool.language.issues import Invalid, choices, pointer
 from flowtool.language.model import (
     Action,
     Block,
@@ -19,16 +21,17 @@ from flowtool.language.model import (
     Node,
     Stop,
     Tunable,
+    Verify,
     Workflow,
 )
 from flowtool.language.registry import keys_schema, step_type
-from flowtool.language.repairs import rename
+from flowtool.language.repairs import rename, texts
 from flowtool.language.schemas import Schema, read_schema, respell
 from flowtool.language.setting import Setting
 from flowtool.language.source import Reading, Source
 from flowtool.language.template import Site, Template, TemplateCompiler
 from flowtool.language.validation import check_keys, keys_at
-from flowtool.step import Keys, Step, has_expression
+from flowtool.step import Keys, Step, TurnTaking, has_expression
 from flowtool.values import Json, Location, as_text
 
 K = TypeVar("K", bound=Keys)
@@ -47,12 +50,13 @@ class Compiler:
         self.setting = setting
         self.lines: dict[str, int] = {}
         self.sites: list[Site] = []
+        self.presets: dict[str, dict[str, Json]] = {}
 
     def workflow(self, source: Source, written: dict[str, Json]) -> Workflow:
         check_keys(syntax.File, written, (), self.reading, expressions=True)
-        self._require_fixed(written, (), "inputs", "steps", "finally", "expose")
+        self._require_fixed(written, (), "inputs", "steps", "finally", "expose", "schedule")
         env = respell(written.get("env", {}), _TEXTS, ("env",), self.reading.spellings)
-        return Workflow(
+        workflow = Workflow(
             source=source,
             description=as_text(written.get("description", "")).strip(),
             inputs=read_inputs(written.get("inputs"), self.reading),
@@ -62,7 +66,12 @@ class Compiler:
             whole=self._tunable(syntax.Whole, written, (), "timeout", "concurrency"),
             expose=as_text(written.get("expose", True)).lower() not in ("false", "no", "off", "n", "f", "0"),
             spellings=self.reading.spellings,
+            budget=self._budget(written, ()),
+            state_key=self._optional(written, (), "state_key"),
+            schedule=_schedule(written.get("schedule")),
         )
+        workflow.source = replace(source, presets=self.presets)
+        return workflow
 
     def _block(self, owner: Json, at: Location, key: str) -> Block | None:
         steps = owner.get(key)
@@ -79,6 +88,7 @@ class Compiler:
     def _node(self, written: dict[str, Json], at: Location, before: Node | None) -> Node:
         outer_sites, self.sites = self.sites, []
         step_id = self._id(written, at)
+        written = self._with_preset(written, at)
         common = {key: value for key, value in written.items() if key in _COMMON_KEYS}
         own = {key: value for key, value in written.items() if key not in _COMMON_KEYS}
         check_keys(syntax.Common, common, at, self.reading, expressions=True)
@@ -112,14 +122,61 @@ class Compiler:
             retry_when=self._expression(retry, (*at, "retry"), "when", "error"),
             retry_until=self._expression(retry, (*at, "retry"), "until"),
             check=self._expression(verify, (*at, "verify"), "check"),
-            check_only_warns=verify.get("on_fail") == "warn",
+            verify=Verify(_count(verify.get("attempts")), verify.get("on_fail")) if verify else None,
+            budget=self._budget(written, at),
             output_schema=self._schema(written, at),
             continues=written.get("on_error") == "continue",
             handler=self._block(written, at, "on_error"),
             recovers=written.get("recover") is True,
         )
+        self._add_judges(node, verify)
+        self._add_callees(node)
         node.sites, self.sites = self.sites, outer_sites
         return node
+
+    def _with_preset(self, written: dict[str, Json], at: Location) -> dict[str, Json]:
+        try:
+            key = getattr(step_type(as_text(written.get("type"))), "preset_key", None)
+        except FlowError:  # reported with its body
+            return written
+        if key is None or (name := written.get(key)) is None:
+            return written
+        if (name := as_text(name)) not in self.setting.presets:
+            problem = f"`{name}` is not among the config's `agents`. {choices(name, self.setting.presets)}"
+            self.reading.report("unknown_agent", problem, (*at, key))
+            return written
+        self.presets[name] = dict(self.setting.presets[name])
+        return self.presets[name] | written
+
+    def _add_judges(self, node: Node, verify: dict[str, Json]) -> None:
+        at, own = (*node.at, "verify"), node.written
+        if isinstance(own.get("verify"), dict) and verify.get("check") is None and verify.get("judge") is None:
+            self.reading.report("missing_key", "`verify` needs a `check`, a `judge` or both", at)
+        for key in ("attempts", "on_fail", "model"):
+            self._require_fixed(verify, at, key)
+        try:
+            if self._optional(verify, at, "judge") and verify["judge"] is not None:
+                node.judge = judge_node(node, [verify["judge"]], model=verify.get("model"))
+            if isinstance(node.body, Branch) and node.body.claims:
+                claims = list(node.body.claims.values())
+                node.case_judge = judge_node(node, claims, own.get("input"), own.get("model"))
+        except FlowError as error:
+            self.reading.report(error.code, error.message, node.at)
+
+    def _add_callees(self, node: Node) -> None:
+        if not (isinstance(node.body, Action) and issubclass(node.body.kind, TurnTaking)):
+            return
+        for callee in node.body.kind.callees(node.written):
+            at = next((place for place, text in texts(node.written) if text == callee.name), ())
+            try:
+                target = self._child(callee.name, (*node.at, *at)) if callee.is_workflow else callee.name
+                if target:
+                    node.callees[callee] = call_node(node, target)
+            except FlowError as error:
+                self.reading.report(error.code, error.message, (*node.at, *at))
+
+    def _budget(self, written: dict[str, Json], at: Location) -> Tunable[syntax.Spending] | None:
+        return None if written.get("budget") is None else self._tunable(syntax.Spending, written, at, "budget")
 
     def _id(self, written: dict[str, Json], at: Location) -> str:
         step_id = written.get("id")
@@ -203,7 +260,7 @@ class Compiler:
             secret_keys={(*at, key) for key in kind.secret_keys},
             url_keys={(*at, key) for key in kind.url_keys},
             text_keys={(*at, key) for key in kind.text_keys},
-            late_keys={(*at, *where): names for where, names in kind.late_keys.items()},
+            late_keys={(*at, *each): names for where, names in kind.late_keys.items() for each in _spread(where, own)},
         )
         return Action(kind, self._noted(compiler.template(own, at)))
 
@@ -220,35 +277,50 @@ class Compiler:
         )
 
     def _branch(self, own: dict[str, Json], at: Location) -> Branch:
-        conditions, blocks = [], []
+        conditions, blocks, claims = [], [], {}
         for index, case in enumerate(own["cases"] if isinstance(own.get("cases"), list) else ()):
             here = (*at, "cases", index)
             if isinstance(case, str) and "${{" in case:
                 self.reading.report("bad_value", "a case is a map with `when` and `steps`", here)
             self._require_fixed(_map(case), here, "steps")
+            if isinstance(case, dict) and (case.get("when") is None) == (case.get("judge") is None):
+                code = "missing_key" if case.get("when") is None else "conflicting_keys"
+                self.reading.report(code, "a case needs either `when` or `judge`", (*here, "when"))
+            elif self._optional(_map(case), here, "judge") and case["judge"] is not None:
+                claims[index] = case["judge"]
             conditions.append(self._expression(_map(case), here, "when") or self._template(True, here))
             blocks.append(self._block(_map(case), here, "steps") or Block([]))
         each = self._optional(own, at, "all")
-        return Branch(conditions, blocks, self._block(own, at, "otherwise"), each)
+        self._require_fixed(own, at, "model")
+        if self._optional(own, at, "input") is None and claims:
+            self.reading.report("missing_key", "`input` is required: it is what `judge` is about", (*at, "input"))
+        elif "input" in own and not claims:
+            self.reading.report("misplaced_key", "`input` has no effect without a `judge` case", (*at, "input"))
+        return Branch(conditions, blocks, self._block(own, at, "otherwise"), each, claims)
 
     def _call(self, own: dict[str, Json], at: Location) -> Call | None:
         name = as_text(own.get("workflow") or "${{")
         if "${{" in name:
             return None
+        if (child := self._child(name, (*at, "workflow"))) is None:
+            return None
+        given = respell(own.get("inputs", {}), child.inputs.json_schema(), (*at, "inputs"), self.reading.spellings)
+        if isinstance(given, dict):
+            own["inputs"] = given
+        return Call(child, self._template(given, (*at, "inputs")))
+
+    def _child(self, name: str, at: Location) -> Workflow | None:
         try:
             child = self.setting.find_workflow(name)
         except FlowError as error:
             broken = isinstance(error, Invalid) and error.code != "cycle"
             problem = f"the workflow `{name}` has issues: {error.message}" if broken else error.message
-            self.reading.report("broken_child" if broken else error.code, problem, (*at, "workflow"))
+            self.reading.report("broken_child" if broken else error.code, problem, at)
             return None
         if child.depth >= (most := self.setting.limits.child_depth):
             problem = f"workflows may call each other {most} deep at most (limits.child_depth)"
-            self.reading.report("too_deep", problem, (*at, "workflow"))
-        given = respell(own.get("inputs", {}), child.inputs.json_schema(), (*at, "inputs"), self.reading.spellings)
-        if isinstance(given, dict):
-            own["inputs"] = given
-        return Call(child, self._template(given, (*at, "inputs")))
+            self.reading.report("too_deep", problem, at)
+        return child
 
     def _stop(self, own: dict[str, Json], at: Location) -> Stop:
         if "result" in own and "error" in own:
@@ -288,6 +360,25 @@ class Compiler:
     def _noted(self, template: Template) -> Template:
         self.sites += template.sites
         return template
+
+
+def _spread(where: Location, own: dict[str, Json]) -> list[Location]:
+    """`*`, right after a key, stands for each item of its list."""
+    if where[1:2] != ("*",):
+        return [where]
+    items = own.get(str(where[0]))
+    return [(where[0], index, *where[2:]) for index in range(len(items) if isinstance(items, list) else 0)]
+
+
+def _count(written: Json) -> int | None:
+    return int(text) if (text := as_text(written)).isdecimal() else None
+
+
+def _schedule(written: Json) -> dict[str, Json] | None:
+    if written is None:
+        return None
+    keys = {"timezone": None, "inputs": {}, **(written if isinstance(written, dict) else {"cron": written})}
+    return keys | {"cron": cron if isinstance(cron := keys.get("cron"), list) else [cron]}
 
 
 def _map(value: Json) -> dict[str, Json]:

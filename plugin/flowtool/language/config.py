@@ -13,7 +13,7 @@ from flowtool.language.schemas import respell
 from flowtool.language.servers import ServerEntry
 from flowtool.language.source import Reading, read_text
 from flowtool.language.validation import check_keys, keys_at
-from flowtool.step import Duration, Keys, Text
+from flowtool.step import Duration, Keys, ModelEntry, Text
 from flowtool.values import Json
 
 _UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
@@ -47,12 +47,20 @@ class Policy(Keys):
     """Powers that no workflow has."""
     roots: list[Text] = Field(default_factory=list)
     """Folders outside the project that file steps may use."""
+    confirm_above: Annotated[float, Field(ge=0)] | None = None
+    """An estimated cost, in US dollars, above which a run needs consent."""
     unattended_answers: bool = False
     """Lets the CLI answer a person's wait without a terminal."""
 
 
+def _model_alone(entry: Json) -> Json:
+    return entry if isinstance(entry, dict) else {"model": entry}
+
+
 class ProjectFile(Keys):
     mcp_servers: dict[str, ServerEntry] = Field(default_factory=dict)
+    models: dict[str, Annotated[ModelEntry, BeforeValidator(_model_alone)]] = Field(default_factory=dict)
+    agents: dict[str, dict[str, Json]] = Field(default_factory=dict)
     workflow_dirs: list[Text] = Field(default_factory=list)
 
 
@@ -72,6 +80,11 @@ class Config:
     servers: dict[str, ServerEntry] = field(default_factory=dict)
     project_servers: frozenset[str] = frozenset()
     """Those that the project's file defines, and so need the user's trust."""
+    models: dict[str, ModelEntry] = field(default_factory=dict)
+    project_models: frozenset[str] = frozenset()
+    """Those to which the project's file gives more than a name, and so need the user's trust."""
+    agents: dict[str, dict[str, Json]] = field(default_factory=dict)
+    confirm_above: float | None = None
     grant: list[str] = field(default_factory=list)
     deny: list[str] = field(default_factory=list)
     limits: Limits = field(default_factory=Limits)
@@ -93,6 +106,14 @@ def read_config(project_file: Path, user_file: Path) -> Config:
         ],
         servers=project.mcp_servers | user.mcp_servers,
         project_servers=frozenset(project.mcp_servers.keys() - user.mcp_servers.keys()),
+        models=project.models | user.models,
+        project_models=frozenset(
+            name
+            for name, each in project.models.items()
+            if name not in user.models and (each.base_url or each.api_key or each.settings or each.price)
+        ),
+        agents=project.agents | user.agents,
+        confirm_above=user.policy.confirm_above,
         grant=[_from_project(each, project_file.parent) for each in user.policy.grant],
         deny=[_from_project(each, project_file.parent) for each in user.policy.deny],
         limits=Limits(**dict(user.limits or {})),

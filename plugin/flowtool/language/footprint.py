@@ -18,9 +18,10 @@ _FOLDERS = {"run.dir": SCRATCH, "project.dir": "."}
 def footprint(workflow: Workflow) -> Iterator[tuple[Node, str]]:
     """Paths are as written: only the runtime knows where they lead."""
     for node in workflow.nodes.values():
-        if isinstance(node.body, Action):
-            for power in step_powers(node, node.body, workflow):
-                yield node, power
+        for each in (node, node.judge, node.case_judge):  # a step's own powers cover its callees
+            if each and isinstance(each.body, Action):
+                for power in step_powers(each, each.body, workflow):
+                    yield node, power
 
 
 def step_powers(

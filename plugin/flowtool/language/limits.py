@@ -14,6 +14,7 @@ class Limits:
     child_depth: int = 8
     output_bytes: int = GIB
     read_bytes: int = 256 * MIB
+    state_bytes: int = 16 * MIB
     items: int = 100_000
     expression_seconds: float = 10
     expression_bytes: int = 256 * MIB

@@ -13,10 +13,10 @@ from flowtool.language.inputs import Inputs
 from flowtool.language.issues import Issue
 from flowtool.language.schemas import Schema
 from flowtool.language.source import Source
-from flowtool.language.syntax import Rounds, Settings, Whole
+from flowtool.language.syntax import Rounds, Settings, Spending, Whole
 from flowtool.language.template import Site, Template
-from flowtool.step import Keys, Step
-from flowtool.values import Json, Location, encode
+from flowtool.step import Callee, Keys, ModelStep, Remembering, Step, TurnTaking, has_expression
+from flowtool.values import Json, Location, as_text, encode
 
 K = TypeVar("K", bound=Keys)
 
@@ -39,6 +39,20 @@ class Block:
 class Action:
     kind: type[Step]
     keys: Template
+    is_delegated: bool = False
+    """An agent asked for it, and gave its keys."""
+
+    @cached_property
+    def calls_model(self) -> bool:
+        return issubclass(self.kind, ModelStep)
+
+    @cached_property
+    def takes_turns(self) -> bool:
+        return issubclass(self.kind, TurnTaking)
+
+    @cached_property
+    def remembers(self) -> bool:
+        return issubclass(self.kind, Remembering)
 
 
 @dataclass(eq=False)
@@ -62,6 +76,8 @@ class Branch:
     cases: list[Block]
     otherwise: Block | None
     all: Template | None
+    claims: dict[int, Json] = field(default_factory=dict)
+    """The cases that a judge decides, by their numbers. Their `conditions` are not used."""
 
 
 @dataclass(eq=False)
@@ -77,6 +93,12 @@ class Stop:
 
 
 Body: TypeAlias = Action | Group | Loop | Branch | Call | Stop
+
+
+@dataclass(frozen=True)
+class Verify:
+    attempts: int | None
+    on_fail: str | None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -104,13 +126,31 @@ class Node:
     retry_when: Template | None
     retry_until: Template | None
     check: Template | None
-    check_only_warns: bool
+    verify: Verify | None
+    budget: Tunable[Spending] | None
     output_schema: Schema | None
     continues: bool
     handler: Block | None
     recovers: bool
     sites: list[Site] = field(default_factory=list)
     """Its own expressions, without those of the steps inside it."""
+
+    judge: Node | None = None
+    """For its `verify`."""
+    case_judge: Node | None = None
+    """For the cases of a branch."""
+    callees: dict[Callee, Node] = field(default_factory=dict)
+    """What a step that takes turns may have run."""
+
+    def with_unwritten(self) -> list[Node]:
+        """Itself, and the steps that it may run though no file spells them out."""
+        return [each for each in (self, self.judge, self.case_judge, *self.callees.values()) if each]
+
+    @property
+    def model_name(self) -> str | None:
+        """Of a step that calls a model. None if it is computed."""
+        name = self.written.get("model") or "default"
+        return None if has_expression(name) else as_text(name)
 
     def body_blocks(self) -> list[Block]:
         match self.body:
@@ -129,7 +169,7 @@ class Node:
     @cached_property
     def digest(self) -> bytes:
         """Changes with what the step does, and not with how it is scheduled or shown."""
-        ignored = ("title", "needs", "timeout", "concurrency", "rate", "idempotent", "on_error", "recover")
+        ignored = ("title", "needs", "timeout", "concurrency", "rate", "idempotent", "on_error", "recover", "budget")
         meaning = {key: value for key, value in self.written.items() if key not in ignored}
         return sha256(encode(meaning, order="sorted")).digest()
 
@@ -153,6 +193,10 @@ class Workflow:
     whole: Tunable[Whole]
     expose: bool
     spellings: Mapping[Location, str]
+    budget: Tunable[Spending] | None
+    state_key: Template | None
+    schedule: dict[str, Json] | None
+    """`{cron: [lines], timezone, inputs}`."""
     warnings: list[Issue] = field(default_factory=list)
     servers: set[str] = field(default_factory=set)
     """The MCP servers whose tools would let its steps be checked further."""
@@ -169,7 +213,34 @@ class Workflow:
 
     @cached_property
     def children(self) -> list[Workflow]:
-        return list({node.body.workflow: 0 for node in self.nodes.values() if isinstance(node.body, Call)})
+        return list({node.body.workflow: 0 for node in self._all_nodes if isinstance(node.body, Call)})
+
+    @property
+    def opening_sites(self) -> list[Site]:
+        """The expressions of its own keys that need no step to have run."""
+        templates = (self.env, self.whole.template, self.budget and self.budget.template, self.state_key)
+        return [site for each in templates if each for site in each.sites]
+
+    @cached_property
+    def model_nodes(self) -> list[tuple[Node, type[ModelStep]]]:
+        actions = ((node, node.body.kind) for node in self._all_nodes if isinstance(node.body, Action))
+        return [(node, kind) for node, kind in actions if issubclass(kind, ModelStep)]
+
+    @cached_property
+    def needs_more_checks(self) -> bool:
+        """Whether it, or a child, names servers or models."""
+        return any(each.servers or each.model_nodes for each in self.family)
+
+    @cached_property
+    def uses_state(self) -> bool:
+        sites = [site for node in self.nodes.values() for site in node.sites]
+        sites += [site for each in (self.env, self.body.result) if each for site in each.sites]
+        reads = any(reference[0] == "state" for site in sites for reference in site.expression.references)
+        return reads or any(isinstance(node.body, Action) and node.body.remembers for node in self.nodes.values())
+
+    @property
+    def _all_nodes(self) -> Iterator[Node]:
+        return (each for node in self.nodes.values() for each in node.with_unwritten())
 
     @cached_property
     def depth(self) -> int:

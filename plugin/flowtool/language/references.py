@@ -24,8 +24,8 @@ _FIXED_FIELDS = {
     "project": ("dir",),
     "error": ("code", "message", "step"),
 }
-_GLOBALS = ("inputs", "steps", "secrets", "run", "workflow", "project")
-_ONCE_FOR_ALL_ITEMS = ("for_each", "concurrency", "rate")
+_GLOBALS = ("inputs", "steps", "state", "secrets", "run", "workflow", "project")
+_ONCE_FOR_ALL_ITEMS = ("for_each", "concurrency", "rate", "budget")
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class _Linker:
         body = self.workflow.body
         self._survey(body.steps, 0, (), ())
         self._survey(body.cleanup, 1, (), ("error",))
-        for site in (*self.workflow.env.sites, *self.workflow.whole.template.sites):
+        for site in self.workflow.opening_sites:
             self.expressions.append((site, _Viewpoint((), ())))
         for site in body.result.sites if body.result else ():
             self.expressions.append((site, _Viewpoint((), (), blocks_done=2)))
@@ -172,6 +172,9 @@ class _Linker:
                 self._report_member("unknown_input", problem, reference[:2], self.workflow.inputs, site)
         elif name == "secrets":
             self._check_secret(reference, site)
+        elif name == "state":
+            if site.at[0] in ("state_key", "timeout", "concurrency", "budget"):
+                self._report("out_of_scope", "`state` has not been read yet when this is worked out", reference, site)
         elif name in _GLOBALS:
             self._check_member(name, member, site)
         else:

@@ -25,8 +25,19 @@ def step_type(name: str) -> type[Step] | type[Control]:
         return CONTROL_TYPES[name]
     if name not in _entry_points():
         raise FlowError("unknown_type", f"`{name}` is not a step type. {choices(name, type_names())}")
+    return _load(_entry_points()[name])
+
+
+@cache
+def judge_type() -> type[Step]:
+    """The step that judges: one registered under any name but `judge` takes the built-in one's place."""
+    return _load(max(entry_points(group="flowtool.judge"), key=lambda entry: entry.name != "judge"))
+
+
+def _load(entry: EntryPoint) -> type[Step]:
+    name = entry.name
     try:
-        loaded = _entry_points()[name].load()
+        loaded = entry.load()
     except Exception as error:
         raise FlowError("broken_plugin", f"the step type `{name}` can't be loaded: {error!r}") from error
     if not (isinstance(loaded, type) and issubclass(loaded, Step)):

@@ -1,11 +1,12 @@
 """What a file is read against."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from flowtool.language.limits import Limits
 from flowtool.language.model import Workflow
 from flowtool.step import ToolInfo
+from flowtool.values import Json
 
 
 @dataclass(frozen=True)
@@ -19,3 +20,5 @@ class Setting:
     """The file of a run that has begun: it was checked then, against the config of that time."""
     path_refusal: Callable[[str, bool], str | None] = lambda path, write: None
     known_tools: Callable[[str], Mapping[str, ToolInfo] | None] = lambda server: None
+    presets: Mapping[str, Mapping[str, Json]] = field(default_factory=dict)
+    """The config's `agents`."""

@@ -4,14 +4,14 @@ import os
 import re
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from flowtool.language.issues import Invalid, Issue
 from flowtool.language.limits import Limits
 from flowtool.language.repairs import Edit, Patch, edited, innermost, put
 from flowtool.language.yaml import Document, load_yaml
-from flowtool.values import Location
+from flowtool.values import Json, Location
 
 _MOST_ISSUES = 200
 _SETTINGS = {"too_large": " (limits.file_bytes)", "too_deep": " (limits.depth)"}
@@ -24,6 +24,8 @@ class Source:
     """As messages show it."""
     folder: str
     text: str
+    presets: dict[str, dict[str, Json]] = field(default_factory=dict)
+    """The entries of the config's `agents` that it names, which a run keeps as it keeps the text."""
 
 
 def tool_name(name: str) -> str:

@@ -5,9 +5,11 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field, PositiveInt, StrictBool, WithJsonSchema
 
-from flowtool.step import Duration, Keys, Text
+from flowtool.step import Budget, Duration, Keys, Text
 from flowtool.step.keys import seconds
 from flowtool.values import Json, as_text
+
+DEFAULT_TIMEOUT = 600.0
 
 Format: TypeAlias = Literal["json", "jsonl", "csv", "yaml", "toml", "xml", "text"]
 Steps: TypeAlias = Annotated[list[Json], Field(min_length=1)]
@@ -42,6 +44,7 @@ class Retry(Keys):
 
 class Parse(Keys):
     format: Format
+    """How the text is read."""
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     """Between the columns of a CSV."""
     skip_lines: Annotated[int, Field(ge=0)] | None = None
@@ -49,9 +52,21 @@ class Parse(Keys):
 
 
 class Verify(Keys):
-    check: Condition
+    check: Condition | None = None
     """Must hold. It reads the step's own output."""
-    on_fail: Literal["fail", "warn"] = "fail"
+    judge: Text | None = None
+    """What must be true of the output, in plain words, for a model to judge."""
+    model: str | None = None
+    """The judge's. By default, `default`."""
+    attempts: PositiveInt | None = None
+    """Tries in all. A model or agent gets 3, and is told the reason each time; any other step gets 1."""
+    on_fail: Literal["review", "fail", "warn"] | None = None
+    """After the last try, or an unsure verdict. By default a model or agent waits for `review`, and others fail."""
+
+
+class Spending(Keys):
+    budget: Budget | None = None
+    """For the models in and under it, shared by its items and children."""
 
 
 class Settings(Keys):
@@ -71,12 +86,13 @@ class Settings(Keys):
     """How often an item may start, such as `3/s`."""
 
 
-class Common(Settings):
+class Common(Settings, Spending):
     """The keys of any step."""
 
     id: str
     """A name of letters, digits and `_`, unique in the file."""
     type: str
+    """The step type."""
     title: Text | None = None
     """Shown in place of the id."""
     needs: list[str] | str | None = None
@@ -94,6 +110,7 @@ class Common(Settings):
     output_schema: Json = None
     """A JSON Schema that `data` must fit."""
     verify: Verify | None = None
+    """A test that the output must pass."""
 
 
 class Control(Keys):
@@ -104,6 +121,7 @@ class Group(Control):
     """Several steps as one, for `for_each`, `retry`, `timeout` or `on_error` over them all."""
 
     steps: Steps
+    """They run in order, unless `needs` says otherwise."""
     finally_: Steps | None = Field(None, alias="finally")
     """Runs after success, failure and cancel, with `error` (or null) in scope."""
     result: Json = None
@@ -119,6 +137,7 @@ class Loop(Control, Rounds):
     """Repeats steps, with `index` and `previous`, the output of the round before, in scope."""
 
     steps: Steps
+    """They run in order, unless `needs` says otherwise."""
     until: Condition
     """Tested after each round, on that round's steps."""
     result: Json = None
@@ -126,15 +145,25 @@ class Loop(Control, Rounds):
 
 
 class Case(Keys):
-    when: Condition
+    when: Condition | None = None
+    """An expression that must hold."""
+    judge: Text | None = None
+    """Instead of `when`: what must be true of the branch's `input`, in plain words."""
     steps: Steps
+    """What runs then."""
 
 
 class Branch(Control):
     """Runs the steps of the first case that holds. With none, and no `otherwise`, it is skipped."""
 
     cases: Annotated[list[Case], Field(min_length=1)]
+    """Tried in order."""
     otherwise: Steps | None = None
+    """What runs if no case holds."""
+    input: Json = None
+    """What the `judge` cases are about."""
+    model: str | None = None
+    """The judge's. By default, `default`."""
     all: bool = False
     """Run each case that holds, in order. The output is then a list."""
 
@@ -143,13 +172,16 @@ class Call(Control):
     """Runs another workflow, and gives its result."""
 
     workflow: Text
+    """Its name."""
     inputs: dict[str, Json] = Field(default_factory=dict)
+    """Its inputs."""
 
 
 class Stop(Control):
     """Ends its own workflow early. With `when`, it is a gate."""
 
     result: Json = None
+    """The workflow's result."""
     error: Text | None = None
     """Ends it as failed, with this message."""
 
@@ -168,7 +200,16 @@ class Environment(Keys):
     """Variables for every script. They may hold secrets."""
 
 
-class File(Whole, Environment):
+class Schedule(Keys):
+    cron: Annotated[list[str], Field(min_length=1)] | str
+    """A cron line, or several."""
+    timezone: str | None = None
+    """Such as `Europe/Paris`."""
+    inputs: dict[str, Json] = Field(default_factory=dict)
+    """For each run."""
+
+
+class File(Whole, Environment, Spending):
     """The keys of a workflow file."""
 
     description: Text = ""
@@ -176,12 +217,17 @@ class File(Whole, Environment):
     inputs: dict[str, Json] | None = None
     """Each input's name and JSON Schema, or just its type."""
     steps: Steps
+    """They run in order, unless `needs` says otherwise."""
     finally_: Steps | None = Field(None, alias="finally")
     """Runs after success, failure and cancel, with `error` (or null) in scope."""
     result: Json = None
     """What the caller gets. By default, the output of the last step."""
     output_schema: Json = None
     """A JSON Schema that the result must fit."""
+    state_key: Text | None = None
+    """Runs with the same key share one `state`. It may read `inputs`."""
+    schedule: Annotated[Schedule, short_for("cron")] | None = None
+    """When it should run: a cron line, a list of them, or a map. It counts once a person sets it."""
     expose: bool = True
     """False gives it no tool of its own: only other workflows and the CLI can call it."""
 

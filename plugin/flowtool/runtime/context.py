@@ -12,12 +12,17 @@ from flowtool.language.schemas import Schema, respell
 from flowtool.runtime import tracing
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.live import LiveWriter
+from flowtool.runtime.model_access import ModelAccess
 from flowtool.runtime.permit import Permit
 from flowtool.runtime.processes import STEP_MARK, end_marked, step_mark
 from flowtool.runtime.records import Asked, Record
+from flowtool.runtime.suspension import Suspended
+from flowtool.runtime.turn_access import TurnAccess
 from flowtool.runtime.view import RunFacts
 from flowtool.runtime.writer import OutputWriter
 from flowtool.step import Question, StepError, ToolServers
+from flowtool.step.models import Models
+from flowtool.step.turns import Turns
 from flowtool.values import Json, clip, decode, encode
 
 T = TypeVar("T")
@@ -26,28 +31,21 @@ INTERRUPTED = "interrupted"
 _MESSAGE_LENGTH = 20_000
 
 
-class Suspended(BaseException):
-    """Unwinds a step that has to wait. It is not an `Exception`, so that no step swallows it."""
-
-    def __init__(self, asked: Asked | None = None, until: float | None = None) -> None:
-        self.asked = asked
-        self.until = until
-
-
 class StepContext:
     permit: Permit
     """Set by whoever runs a step that is not pure."""
     hold: Callable[[Asked], Awaitable[Record]]
     """Set by whoever runs a step that may wait in memory: opens the wait, and gives its record."""
 
-    def __init__(self, environment: Environment, facts: RunFacts, key: str, turn: Execute) -> None:
+    def __init__(self, environment: Environment, facts: RunFacts, record: Record, turn: Execute) -> None:
         self.output = OutputWriter(facts.outputs)
         self.env: dict[str, str] = {}
         self.answered: tuple[Asked, Record] | None = None
         """The question whose answer the step was given."""
         self._environment = environment
         self._facts = facts
-        self._key = key
+        self._record = record
+        self._key = record.key
         self._turn = turn
 
     @property
@@ -64,8 +62,16 @@ class StepContext:
 
     @cached_property
     def notes(self) -> dict[str, Json]:
-        notes = self._last_question and self._last_question[0].notes
+        notes = self._turn.previous and self._facts.outputs.records[self._turn.previous].notes
         return decode(self._facts.outputs.artifacts.read(notes)) if notes else {}
+
+    @cached_property
+    def models(self) -> Models:
+        return ModelAccess(self._environment, self.permit, self._facts.outputs, self._turn, self._record)
+
+    @cached_property
+    def turns(self) -> Turns:
+        return TurnAccess(self._facts, self._turn)
 
     def environment(self) -> dict[str, str]:
         mark = {STEP_MARK: step_mark(self.run_id, self._key)}
@@ -115,6 +121,10 @@ class StepContext:
     async def sleep_until(self, moment: float) -> None:
         raise Suspended(until=moment)
 
+    def keep_notes(self) -> None:
+        if self.notes:
+            self._record.notes = self._facts.outputs.artifacts.put(encode(self.notes))
+
     def close(self) -> None:
         if "_live" in vars(self):
             self._live.close()
@@ -131,7 +141,6 @@ class StepContext:
             question.person,
             question.name,
             None if question.details is None else artifacts.put(encode(question.details)),
-            artifacts.put(encode(self.notes)) if self.notes else None,
             held,
         )
 

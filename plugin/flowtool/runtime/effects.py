@@ -8,21 +8,25 @@ from flowtool.engine.operations import Execute
 from flowtool.engine.scope import Position
 from flowtool.errors import FlowError
 from flowtool.language.model import Action, Call, Node
+from flowtool.language.syntax import DEFAULT_TIMEOUT
 from flowtool.language.syntax import Environment as EnvKeys
 from flowtool.language.validation import fill_keys
-from flowtool.runtime.context import INTERRUPTED, StepContext, Suspended
+from flowtool.runtime.context import INTERRUPTED, StepContext
 from flowtool.runtime.effort import work
 from flowtool.runtime.executor import Executor
 from flowtool.runtime.inspection import holds
 from flowtool.runtime.permit import Permit
-from flowtool.runtime.records import Asked, Begun, Record
+from flowtool.runtime.records import Asked, Begun, Output, Record
+from flowtool.runtime.suspension import Suspended
 from flowtool.runtime.view import View
-from flowtool.step import Step, StepError, ToolServers
+from flowtool.runtime.writer import put_value
+from flowtool.step import Step, StepError, ToolServers, TurnTaking
 from flowtool.values import Json
 
 T = TypeVar("T")
 
-DEFAULT_TIMEOUT = 600.0
+
+_ABANDON_SECONDS = 20
 
 _WHAT_NEXT = {
     "type": "object",
@@ -59,10 +63,11 @@ class Effect:
         self._executor = executor
         self._keeper = keeper
         self._turn = turn
-        self._context = StepContext(executor.environment, executor.facts, record.key, turn)
+        self._context = StepContext(executor.environment, executor.facts, record, turn)
         self._context.hold = self._hold
         self._holding: list[asyncio.Task[Record]] = []
         self._asking = asyncio.Lock()
+        self._timeout: asyncio.Timeout | None = None
         self.record = record
 
     async def run(self) -> Record:
@@ -89,7 +94,7 @@ class Effect:
         turn, record, executor = self._turn, self.record, self._executor
         if record.acted:
             return self._ask_what_next()
-        if turn.answers:
+        if turn.answers and not turn.abandons:
             asking, answer = (executor.outputs.records[key] for key in turn.answers[-1])
             assert asking.asked
             record.fingerprint = asking.fingerprint
@@ -105,18 +110,24 @@ class Effect:
         step = executor.step(turn, keys)
         permit = self._context.permit = permit_at(turn.position, executor)
         permit.require_for(turn.node, turn.action, turn.position.scope.frame.workflow, keys, self._context.env)
+        if turn.abandons:
+            record.fingerprint = None
+            if isinstance(step, TurnTaking):
+                await self._in_time(step.abandon(self._context), _ABANDON_SECONDS)
+            return False
         idempotent = turn.settings.idempotent
         if idempotent is None:
             idempotent = await self._in_time(step.is_idempotent(keys, permit.tools))
-        if executor.memo and not turn.answers:
-            observer = turn.node if idempotent else None
+        if executor.memo and turn.previous is None:
+            observer = turn.node if idempotent and not turn.action.calls_model else None
             if kept := executor.memo.find(record.key, record.fingerprint, observer=observer):
                 self.record = kept
                 return False
             if not idempotent and executor.memo.was_cut_short(record.key, record.fingerprint):
                 return self._ask_what_next()
         if not step.waits:
-            await self._keeper.begin(None if idempotent else Begun(record.key, record.fingerprint))
+            is_safe = idempotent or (isinstance(step, TurnTaking) and step.is_turn_safe(self._context.notes))
+            await self._keeper.begin(None if is_safe else Begun(record.key, record.fingerprint))
             record.acted, record.undoes_since = not idempotent, turn.position.scope.undoes_since
         return await self._run(step)
 
@@ -128,40 +139,60 @@ class Effect:
             return None
         envs = []
         frame = turn.position.scope.frame
-        if turn.action.kind.uses_env and frame.workflow.env.written["env"]:
+        is_withheld = turn.action.is_delegated and frame.is_composed  # its secrets were not granted for this
+        if turn.action.kind.uses_env and not is_withheld and frame.workflow.env.written["env"]:
             envs = [frame.workflow.env]
             self._context.env = fill_keys(EnvKeys, view.fill(frame.workflow.env.render)).env
         self.record.fingerprint = executor.fingerprints.of(turn.node.digest, [turn.action.keys, *envs], view)
-        if turn.action.kind.waits:  # its keys are for someone to read
+        if turn.action.kind.waits or turn.action.calls_model:  # its keys are for a person or a model to read
             view = View(executor.facts, turn.position.scope, quick, masked=True)
         return view.fill(turn.action.keys.render)
 
     async def _run(self, step: Step) -> bool:
         record = self.record
         try:
-            await (step.run(self._context) if step.waits else self._in_time(step.run(self._context)))
+            # The engine times a step that waits, and all the turns of one that takes turns.
+            doing = step.run(self._context)
+            await (doing if step.waits or self._turn.action.takes_turns else self._in_time(doing))
+            if self._turn.node.verify:
+                self._context.keep_notes()
         except Suspended as suspended:
-            record.status, record.acted = "waiting" if suspended.asked else "sleeping", False
-            record.asked, record.control = suspended.asked, suspended.until
-            return suspended.asked is None
+            return self._suspend(suspended)
         except Exception as error:
             record.status, record.error = "failed", self._executor.failure(self._turn.position, error)
             record.error.may_have_acted = record.error.code == "timeout" and record.acted
             record.control = error.retry_after if isinstance(error, StepError) else None
         return True
 
-    async def _in_time(self, doing: Awaitable[T]) -> T:
-        seconds = self._turn.settings.timeout or DEFAULT_TIMEOUT
+    def _suspend(self, suspended: Suspended) -> bool:
+        record = self.record
+        self._context.keep_notes()
+        if suspended.calls is not None:
+            record.output = Output(
+                put_value(self._executor.outputs, record.key, [keys for _, keys in suspended.calls], False)
+            )
+            record.status = "delegating"
+            record.control = {"calls": [list(callee) for callee, _ in suspended.calls], "pause": suspended.pause}
+            return False
+        record.status = "waiting" if suspended.asked else "sleeping"
+        record.acted &= self._turn.action.takes_turns
+        record.asked, record.control = suspended.asked, suspended.until
+        return suspended.asked is None
+
+    async def _in_time(self, doing: Awaitable[T], seconds: float | None = None) -> T:
+        seconds = seconds or self._turn.settings.timeout or DEFAULT_TIMEOUT
         try:
-            async with asyncio.timeout(seconds) as self._timeout:
+            async with asyncio.timeout(seconds) as timeout:
+                self._timeout = timeout
                 return await doing
         except TimeoutError:
-            if not self._timeout.expired():
+            if not timeout.expired():
                 raise
             raise FlowError("timeout", f"not done within its timeout of {seconds:g} s") from None
 
     def _ask_what_next(self) -> bool:
         position = self._turn.position
+        self._context.keep_notes()
         self.record.status, self.record.acted = "waiting", True
         self.record.asked = Asked(INTERRUPTED, _interruption(position), _WHAT_NEXT, person=True)
         return False
@@ -195,11 +226,14 @@ class Effect:
         """The step's timeout stands still meanwhile."""
         async with self._asking:
             loop, record = asyncio.get_running_loop(), self.record
-            left = (self._timeout.when() or loop.time()) - loop.time()
-            self._timeout.reschedule(None)
+            timeout = None if self._turn.action.takes_turns else self._timeout
+            if timeout:
+                left = (timeout.when() or loop.time()) - loop.time()
+                timeout.reschedule(None)
             waiting = Record(record.key, 0, "waiting", asked=asked, fingerprint=record.fingerprint, acted=record.acted)
             record.key, turn = await self._keeper.hold(waiting)
-            self._timeout.reschedule(loop.time() + left)
+            if timeout:
+                timeout.reschedule(loop.time() + left)
             return self._executor.outputs.records[turn.answers[-1][1]]
 
 

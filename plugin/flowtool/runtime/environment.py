@@ -52,6 +52,7 @@ class Environment:
             lambda: self.environ | {SERVER_MARK: self.process_id},
             self.secrets.hide,
             self.secrets.redact,
+            self.places.states / "logins",
         )
 
     async def shared(self, key: Hashable, open: Callable[[], AbstractAsyncContextManager[T]]) -> T:

@@ -17,10 +17,10 @@ from flowtool.runtime.environment import Environment
 from flowtool.runtime.fingerprint import Fingerprints
 from flowtool.runtime.inspection import holds, inspect
 from flowtool.runtime.memo import Memo
-from flowtool.runtime.records import Output, Record
+from flowtool.runtime.records import Asked, Output, Record
 from flowtool.runtime.view import RunFacts, View
 from flowtool.runtime.writer import OutputWriter, put_value
-from flowtool.step import Step
+from flowtool.step import Keys, Step, Text
 from flowtool.values import Json, as_text, clip, encode
 
 log = logging.getLogger("flowtool")
@@ -84,8 +84,7 @@ class Executor:
         assert record.output
         self.outputs.records[record.key] = record  # the tests read it as `steps.ID`
         view = View(self.facts, position.scope, quick)
-        if warning := inspect(record.key, record.output, position, parses, schema, view):
-            record.error = self.failure(position, warning)
+        inspect(record.key, record.output, position, parses, schema, view)
 
     def _kept(self, record: Record, definition: bytes, templates: list[Template], view: View) -> Record | None:
         """Pure work is simply done again, unless it could come out differently."""
@@ -101,7 +100,8 @@ class Executor:
         keys = turn.action.keys
         if keys.varies and (kept := self._kept(record, turn.node.digest, [keys], view)):
             return kept
-        context = StepContext(self.environment, self.facts, record.key, turn)
+        view.masked = turn.action.remembers  # state is shown, and outlives the run's private files
+        context = StepContext(self.environment, self.facts, record, turn)
         running = self.step(turn, view.fill(keys.render)).run(context)
         try:
             running.send(None)
@@ -179,6 +179,36 @@ class Executor:
             output = Output(put_value(self.outputs, record.key, value, view.quick))
         record.output = output and replace(output, fields=None)
 
+    def _recall(self, record: Record, operation: ops.Recall, view: View) -> None:
+        frame = operation.position.scope.frame
+        workflow, view.quick, view.masked = frame.workflow, False, True  # the journal is read on this thread
+        key = fill_keys(StateKey, {"key": view.fill(workflow.state_key.render)}).key if workflow.state_key else ""
+        values, origin = self.facts.recall(workflow.name or workflow.digest, key, frame.caller is None)
+        put = self.outputs.artifacts.put
+        record.output = Output(put(encode(values)), fields=put(encode(origin)))
+
+    def _consult(self, record: Record, operation: ops.Consult, view: View) -> None:
+        shown = self.outputs.value(operation.details, True, view.quick)
+        details = None if shown is None else put_value(self.outputs, record.key, shown, view.quick)
+        record.status = "waiting"
+        record.asked = Asked(operation.kind, operation.message, operation.schema, person=True, details=details)
+
+    def _peek(self, record: Record, operation: ops.Peek, view: View) -> None:
+        record.control = _small(self.outputs.value(operation.output, True, view.quick))
+
+    def _overrule(self, record: Record, operation: ops.Overrule, view: View) -> None:
+        if source := self.outputs.records.get(operation.output or ""):
+            record.output, record.fingerprint, record.notes = source.output, source.fingerprint, source.notes
+            record.undoes_since = source.undoes_since
+        if operation.answer:
+            record.answered_by = self.outputs.records[operation.answer].answered_by
+            answer = self.outputs.value(operation.answer, False, view.quick)
+            if "output" in answer and operation.error is None:
+                data = put_value(self.outputs, record.key, answer["output"], view.quick)
+                record.output = Output(data, fields=record.output.fields if record.output else None)
+        if operation.error:
+            record.status, record.error = "failed", operation.error
+
     def _raise(self, record: Record, operation: ops.Raise, view: View) -> None:
         view.masked = True
         raise FlowError("stopped", as_text(view.fill(operation.message.render)))
@@ -225,6 +255,18 @@ class Executor:
         writer.write(b"".join([*pending, b"]", after]))
 
 
+class StateKey(Keys):
+    key: Text
+
+
+def _small(value: Json, depth: int = 2) -> Json:
+    if isinstance(value, dict):
+        return {key: _small(each, depth - 1) for key, each in value.items() if key != "output"} if depth else None
+    if isinstance(value, list):
+        return [_small(each, depth - 1) for each in value[:2000]] if depth else None
+    return clip(value, 2000) if isinstance(value, str) else value
+
+
 _METHODS: dict[type[ops.Operation], Callable[[Executor, Record, Any, View], Record | None]] = {
     ops.Execute: Executor._execute,
     ops.Inspect: Executor._inspect,
@@ -233,6 +275,10 @@ _METHODS: dict[type[ops.Operation], Callable[[Executor, Record, Any, View], Reco
     ops.Expand: Executor._expand,
     ops.Evaluate: Executor._evaluate,
     ops.Mask: Executor._mask,
+    ops.Recall: Executor._recall,
+    ops.Consult: Executor._consult,
+    ops.Peek: Executor._peek,
+    ops.Overrule: Executor._overrule,
     ops.Raise: Executor._raise,
     ops.Collect: Executor._collect,
     ops.CollectRounds: Executor._collect_rounds,

@@ -26,8 +26,8 @@ class Fingerprints:
         name, scope = reference[0], view.scope
         if name in scope.variables:
             return [encode(view[name], order="sorted")]
-        if name == "inputs":
-            key = (scope.frame.inputs, *reference[1:2])
+        if name in ("inputs", "state"):
+            key = (scope.frame.inputs, *reference[:2])
             if key not in self._inputs:
                 value = view[name].get(reference[1]) if reference[1:] else view[name]
                 self._inputs[key] = sha256(encode(value, order="sorted")).digest()

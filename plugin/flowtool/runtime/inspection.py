@@ -19,10 +19,7 @@ def holds(condition: Template, view: View) -> bool:
     return value
 
 
-def inspect(
-    key: str, output: Output, position: Position, parses: bool, schema: Schema | None, view: View
-) -> FlowError | None:
-    """Raises what fails the step, and returns what only warns."""
+def inspect(key: str, output: Output, position: Position, parses: bool, schema: Schema | None, view: View) -> None:
     outputs, node = view.facts.outputs, position.node
     if schema and not output.is_structured:
         output.format = "json"
@@ -33,15 +30,12 @@ def inspect(
         if schema and (misfits := schema.misfits(data, "data" if node else "result")):
             raise FlowError("schema_mismatch", f"the output does not fit output_schema: {'; '.join(misfits)}")
     if node is None:
-        return None
+        return
     view.own = node.id, Outcome("succeeded", key)
     if node.retry_until and not holds(node.retry_until, view):
         raise _unmet("until_not_met", node.retry_until, key, view)
     if node.check and not holds(node.check, view):
-        if node.check_only_warns:
-            return _unmet("verify_failed", node.check, key, view)
         raise _unmet("verify_failed", node.check, key, view)
-    return None
 
 
 def _unmet(code: str, condition: Template, key: str, view: View) -> FlowError:

@@ -52,7 +52,7 @@ class Memo:
             return None
         if observer and self._reuse and self._done_afresh - {observer}:
             return None
-        return replace(record, key=key, kept=True)
+        return replace(record, key=key, kept=True, usage=None)
 
     def was_cut_short(self, key: str, fingerprint: str) -> bool:
         record = self._records.get(name_of(key))
@@ -60,7 +60,7 @@ class Memo:
             record is not None
             and record.fingerprint == fingerprint
             and record.acted
-            and record.status in ("cancelled", "waiting")
+            and record.status in ("cancelled", "waiting", "delegating")
         )
 
     def note(self, record: Record, acting: Node | None) -> None:

@@ -14,10 +14,11 @@ from flowtool.language.config import Config
 from flowtool.language.footprint import OWN_OUTPUT, footprint, step_powers
 from flowtool.language.model import Action, Node, Workflow
 from flowtool.language.powers import SCRATCH, denies, grants, is_public
+from flowtool.language.servers import ServerEntry
 from flowtool.runtime import confinement
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.places import Places
-from flowtool.step import COMPUTED, ToolInfo, ToolReply, ToolServers
+from flowtool.step import COMPUTED, ModelEntry, ToolInfo, ToolReply, ToolServers
 from flowtool.step.tools import ToolCaller, split_tool_name
 from flowtool.values import Json, clip
 
@@ -63,7 +64,9 @@ class Permit:
             elif not power.startswith(_FILE_KINDS):
                 self.require(power)
         # A secret is granted for its destination as written: `script` may turn out to be any one program.
-        for power in step_powers(node, action, workflow) if self._patterns is not None else ():
+        for power in (
+            step_powers(node, action, workflow) if self._patterns is not None and not action.is_delegated else ()
+        ):
             if power.startswith("secret:"):
                 self.require(power)
 
@@ -138,16 +141,31 @@ class _PermittedTools:
 
 def server_trust(config: Config, server: str) -> str | None:
     """What is stored once a person trusts this very entry of the project's. None for one of the user's own."""
-    if server not in config.project_servers:
+    entry = project_entries(config).get(server)
+    if entry is None:
         return None
-    return f"server:{server}@{sha256(config.servers[server].model_dump_json().encode()).hexdigest()[:16]}"
+    return f"server:{server}@{sha256(entry.model_dump_json().encode()).hexdigest()[:16]}"
+
+
+def project_entries(config: Config) -> dict[str, ServerEntry | ModelEntry]:
+    """What the project's own config can start or send to."""
+    servers: dict[str, ServerEntry | ModelEntry] = {
+        name: config.servers[name] for name in sorted(config.project_servers)
+    }
+    return servers | {model_server(name): config.models[name] for name in sorted(config.project_models)}
+
+
+def model_server(name: str) -> str:
+    return f"models/{name}"
 
 
 def servers_behind(powers: Iterable[str], config: Config) -> list[str]:
     servers: set[str] = set()
     for kind, _, target in (power.partition(":") for power in powers):
-        if kind == "tool" and "*" in target:
-            servers.update(each for each in config.servers if target.startswith((f"{each}.", "*")))
+        if kind == "model":
+            servers.update(map(model_server, config.project_models))
+        elif kind == "tool" and target.startswith("*"):
+            servers.update(config.servers)
         elif kind == "tool":
             with suppress(FlowError):
                 servers.add(split_tool_name(target, config.servers)[0])

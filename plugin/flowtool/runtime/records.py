@@ -50,7 +50,6 @@ class Asked(Struct, omit_defaults=True):
     person: bool = False
     name: str | None = None
     details: Blob | None = None
-    notes: Blob | None = None
     held: bool = False
     """The step stayed in memory, in the middle of its work."""
 
@@ -60,6 +59,9 @@ class Record(Completion, tag="end", gc=False):
 
     output: Output | None = None
     asked: Asked | None = None
+    notes: Blob | None = None
+    """For the step's next turn."""
+    transcript: str | None = None
     answered_by: str | None = None
     fingerprint: str | None = None
     """Of the step's definition and what it read. A later run with the same one may keep this record."""
@@ -83,6 +85,16 @@ class Mandate(Struct, omit_defaults=True):
     """If set, the run does only this, such as `save`, with the workflow and `arguments`."""
     arguments: Json = None
     always_asks: bool = False
+    is_trusted: bool = False
+    """It is a saved workflow, which needs consent only for what it may cost."""
+
+
+class RunOptions(Struct, omit_defaults=True):
+    """What a schedule's goal sets for its runs."""
+
+    budget: dict[str, float | None] | None = None
+    state_key: str | None = None
+    initial_state: dict[str, Json] | None = None
 
 
 class Begun(Struct, tag="begun"):

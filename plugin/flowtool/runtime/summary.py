@@ -9,22 +9,23 @@ from flowtool.engine.scope import Failure, Outcome, Position
 from flowtool.errors import FlowError
 from flowtool.runtime.effort import work
 from flowtool.runtime.executor import Executor
-from flowtool.runtime.outputs import Outputs
-from flowtool.values import REPLY_BYTES, Json, as_text, clip, cut, encode, is_shallow
+from flowtool.runtime.previews import result_json
+from flowtool.step import Usage
+from flowtool.values import REPLY_BYTES, Json, clip, cut, encode
 
 _ENVELOPE_BYTES = 400
 _WARNINGS = 5
 _CLEANUP_STEPS = 10
-_HEAD_BYTES = 1500
 
 
 async def summarize(outcome: Outcome, interpreter: Interpreter, executor: Executor) -> tuple[str, dict[str, Json]]:
     """The run's status, and the rest of its reply."""
     run, error = interpreter.run, outcome.error
-    ending = _warnings_json(run.warnings)
+    ending = _warnings_json(run.warnings) | ({"usage": usage_json(run.usage)} if run.usage.turns else {})
     if outcome.status == "succeeded":
+        room = REPLY_BYTES - _ENVELOPE_BYTES - len(encode(ending))
         try:
-            result = await work(partial(_result_json, executor.outputs, outcome.output, len(encode(ending))))
+            result = await work(partial(result_json, executor.outputs, outcome.output, room))
             return "succeeded", result | ending
         except FlowError as unreadable:
             last = interpreter.scope.frame.workflow.body.steps.nodes[-1]
@@ -59,38 +60,7 @@ def _warnings_json(warnings: Sequence[Failure]) -> dict[str, Json]:
     return {"warnings": shown, **more} if shown else {}
 
 
-def _result_json(outputs: Outputs, key: str | None, taken: int, quick: bool) -> dict[str, Json]:
-    """The result itself if it fits in a reply beside `taken` bytes, and else a preview."""
-    output = outputs.of(key)
-    room = REPLY_BYTES - _ENVELOPE_BYTES - taken
-    if output and (blob := output.data or output.body):
-        is_text = not output.is_structured
-        if blob.size > (2 * room if is_text else outputs.limits.read_bytes):
-            with outputs.artifacts.open(blob.masked or blob) as file:
-                head = file.read(_HEAD_BYTES).decode(output.encoding, errors="replace")
-            return {"result_preview": _preview(blob.size, "text" if is_text else "too large to read", head)}
-    value = outputs.value(key, masked=True, quick=quick)
-    return {"result": value} if len(encode(value)) <= room and is_shallow(value) else {"result_preview": preview(value)}
-
-
-def preview(value: Json) -> dict[str, Json]:
-    content = encode(value)
-    head = value[:_HEAD_BYTES] if isinstance(value, str) else content[:_HEAD_BYTES].decode(errors="ignore")
-    return _preview(len(content), cut(shape(value), 1000), head)
-
-
-def _preview(size: int, described: str, head: str) -> dict[str, Json]:
-    return {"bytes": size, "shape": described, "head": cut(head + "…", _HEAD_BYTES // 3)}
-
-
-def shape(value: Json, depth: int = 0) -> str:
-    if isinstance(value, list):
-        return f"list({len(value)})" + (f" of {shape(value[0], depth + 1)}" if value and depth < 3 else "")
-    if isinstance(value, dict):
-        if depth >= 3 or len(value) > 30:
-            inner = f" of {shape(next(iter(value.values())), depth + 1)}" if depth < 3 else ""
-            return f"map({len(value)}){inner}"
-        return "{" + ", ".join(f"{clip(key, 40)}: {shape(each, depth + 1)}" for key, each in value.items()) + "}"
-    if value is None or isinstance(value, bool):
-        return as_text(value) if value is None else "boolean"
-    return "text" if isinstance(value, str) else "number"
+def usage_json(usage: Usage) -> dict[str, Json]:
+    """A cost of null is unknown."""
+    counts = {name: getattr(usage, name) for name in ("tokens", "input_tokens", "output_tokens", "turns", "tool_calls")}
+    return counts | {"cost": usage.cost and round(usage.cost, 6), "models": list(usage.models[:5])}

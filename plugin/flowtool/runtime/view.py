@@ -29,6 +29,8 @@ class RunFacts:
     secrets: Secrets
     granted: Callable[[], list[str]] = list
     """What a composed run holds beyond `policy.grant`: by consent, or remembered."""
+    recall: Callable[[str, str, bool], tuple[Json, Json]] = lambda workflow, key, is_root: ({}, {})
+    """A workflow's state, and where that came from."""
 
 
 class View(dict[str, Any]):
@@ -71,6 +73,8 @@ class View(dict[str, Any]):
                 return _Steps(facts.outputs, scope, self.own, self.masked, self.quick)
             case "inputs":
                 return facts.outputs.value(scope.frame.inputs, self.masked, self.quick)
+            case "state":
+                return facts.outputs.value(scope.frame.state, self.masked, self.quick)
             case "secrets":
                 return facts.secrets
             case "run":

@@ -1,16 +1,19 @@
 """Checks files without running anything."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from flowtool.language.issues import Invalid, Issue
-from flowtool.language.source import read_text, tool_name
+from flowtool.language.model import Workflow
+from flowtool.language.source import Source, only_warnings, read_text, tool_name
+from flowtool.service.estimates import model_issues
 from flowtool.service.service import Service
 from flowtool.service.testing.files import is_test, load_cases
 from flowtool.service.tool_checking import check_with_tools
 
-__all__ = ["check_files", "check_with_tools", "source_line"]
+__all__ = ["check_files", "check_with_tools", "require_ready", "source_line"]
 
 
 async def check_files(service: Service, paths: Sequence[Path]) -> tuple[int, list[Issue]]:
@@ -26,12 +29,21 @@ async def check_files(service: Service, paths: Sequence[Path]) -> tuple[int, lis
             if is_test(file):
                 load_cases(service, file)
             else:
-                issues += await check_with_tools(service, library.source(tool_name(file.stem), file))
+                issues += await check_source(service, library.source(tool_name(file.stem), file))
         except Invalid as invalid:
             issues += invalid.issues
     # A child's issues come with each of its callers too.
     issues = list({(each.file, each.line, each.column, each.message): each for each in issues}.values())
     return len(files), issues if paths else [*issues, *map(library.clash, library.clashes)]
+
+
+async def check_source(service: Service, source: Source) -> list[Issue]:
+    """Every issue and warning of a text, however broken it is."""
+    try:
+        workflow = await asyncio.to_thread(service.library.build, source)
+    except Invalid:
+        return await check_with_tools(service, source)
+    return await check_with_tools(service, workflow) + model_issues(workflow, service.environment, to_run=False)
 
 
 def _file(service: Service, path: Path) -> Path:
@@ -46,3 +58,13 @@ def source_line(service: Service, issue: Issue) -> str:
         text = read_text(service.places.project / issue.file, issue.file, service.environment.config.limits.file_bytes)
         return text.split("\n")[issue.line - 1].rstrip("\r")
     return ""
+
+
+async def require_ready(
+    service: Service, workflow: Workflow, may_start: Callable[[str], bool] | None = None, more: Sequence[Issue] = ()
+) -> list[Issue]:
+    """Raise all that would stop it before any step runs, and else give the warnings."""
+    issues = [*await check_with_tools(service, workflow, may_start), *more]
+    if any(each.model_nodes for each in workflow.family):
+        issues = issues + await asyncio.to_thread(model_issues, workflow, service.environment, to_run=True)
+    return only_warnings(issues)

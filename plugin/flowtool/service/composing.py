@@ -7,10 +7,12 @@ from difflib import unified_diff
 from flowtool.errors import FlowError
 from flowtool.language.issues import Invalid, Issue
 from flowtool.language.model import Call, Workflow
-from flowtool.language.source import Source, tool_name
+from flowtool.language.source import Source, in_order, tool_name
 from flowtool.runtime.local.consent import missing_powers
 from flowtool.runtime.permit import Permit, needed_powers
 from flowtool.service import saving, tidy
+from flowtool.service.checking import check_with_tools, require_ready
+from flowtool.service.estimates import estimate
 from flowtool.service.library import name_problem
 from flowtool.service.plan import plan
 from flowtool.service.replies import Reply, fitting, issues_reply, room_beside
@@ -74,11 +76,11 @@ def _text_of(service: Service, definition: Json) -> str:
 async def _checked(service: Service, text: str, name: str) -> tuple[Workflow, list[Issue]]:
     service.environment.refresh()
     source = Source(name, "", str(service.places.project / "workflows"), text)
-    workflow = await asyncio.to_thread(service.library.build, source)
-    issues = [*workflow.warnings, *_out_of_bounds(service, workflow)]
-    if any(not issue.warning for issue in issues):
-        raise Invalid(issues)
-    return workflow, issues
+    try:
+        workflow = await asyncio.to_thread(service.library.build, source)
+    except Invalid as invalid:  # its tools' arguments too, so that one reply says it all
+        raise Invalid(in_order(await check_with_tools(service, source) or list(invalid.issues))) from None
+    return workflow, await require_ready(service, workflow, more=_out_of_bounds(service, workflow))
 
 
 def _out_of_bounds(service: Service, workflow: Workflow) -> list[Issue]:
@@ -89,7 +91,7 @@ def _out_of_bounds(service: Service, workflow: Workflow) -> list[Issue]:
         for power, node in needed_powers(workflow, service.places).items()
         if (denial := permit.denial(power))
     ]
-    for node in workflow.nodes.values():
+    for node in (each for owner in workflow.nodes.values() for each in owner.with_unwritten()):
         if isinstance(node.body, Call) and not node.body.workflow.expose:
             problem = f"`{node.body.workflow.name}` has `expose: false`, so a composed workflow can't call it"
             issues.append(Issue("not_exposed", problem, (*node.at, "workflow"), node.line))
@@ -100,6 +102,8 @@ def _described(service: Service, workflow: Workflow, warnings: list[Issue], repl
     powers = [*needed_powers(workflow, service.places), *more]
     missing = missing_powers(powers, service.runs.store.grants.for_definition(workflow.digest), service.environment)
     reply = reply | {"plan": [], "powers": fitting((cut(power, 300) for power in powers), 2500)}
+    if guess := estimate(workflow, service.environment):
+        reply["estimate"] = guess.as_json()
     reply |= issues_reply(warnings[:_WARNINGS], room=3000)
     if missing and "saved" not in reply:
         reply["needs_consent"] = True

@@ -144,7 +144,7 @@ class Library:
 
         config = self._environment.config
         refusal = partial(fixed_refusal, places=self._places, config=config)
-        setting = Setting(config.limits, config.servers, find, config.is_stand_in, refusal, known_tools)
+        setting = Setting(config.limits, config.servers, find, config.is_stand_in, refusal, known_tools, config.agents)
         return build_workflow(source, setting)
 
 

@@ -27,9 +27,14 @@ def _inside(node: Node, indent: str) -> Iterator[str]:
             yield from _labelled("finally", cleanup, indent)
         case Loop(steps):
             yield from _block(steps, indent)
-        case Branch(conditions, cases, otherwise):
-            for condition, case in zip(conditions, cases, strict=True):
-                yield from _labelled(f"when {_source(condition)}", case, indent)
+        case Branch(conditions, cases, otherwise, _, claims):
+            for number, (condition, case) in enumerate(zip(conditions, cases, strict=True)):
+                label = (
+                    f"if a model finds that {as_text(claims[number]).strip()}"
+                    if number in claims
+                    else f"when {_source(condition)}"
+                )
+                yield from _labelled(label, case, indent)
             yield from _labelled("otherwise", otherwise, indent)
 
 
@@ -61,6 +66,8 @@ def _notes(node: Node, before: Node | None) -> Iterator[str]:
         yield f"if {_source(condition)}"
     if node.written.get("retry"):
         yield f"until {_source(node.retry_until)}" if node.retry_until else "retried"
+    if node.verify:
+        yield "judged by a model" if node.judge else "verified"
     if node.continues:
         yield "may fail"
 

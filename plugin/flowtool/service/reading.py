@@ -14,7 +14,7 @@ from flowtool.runtime.effort import work
 from flowtool.runtime.local.replay import Replay
 from flowtool.runtime.local.runner import Runner
 from flowtool.runtime.outputs import Outputs
-from flowtool.runtime.summary import preview
+from flowtool.runtime.previews import preview
 from flowtool.runtime.view import StepFields, View
 from flowtool.service.replies import Reply, fitting, room_beside
 from flowtool.values import Json, cut, encode

@@ -10,7 +10,7 @@ from flowtool.runtime.local.replay import Replay
 from flowtool.runtime.local.runner import Runner
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.waits import WaitRow
-from flowtool.runtime.summary import error_json
+from flowtool.runtime.summary import error_json, usage_json
 from flowtool.service.replies import Reply, fitting, moment, room_beside
 from flowtool.values import Json, cut, decode, encode
 
@@ -111,6 +111,7 @@ def receipt_json(receipt: Receipt, replay: Replay, waiting: set[str]) -> Reply:
     outcome = receipt.outcome
     status = outcome.status if outcome else "waiting" if receipt.path in waiting else "running"
     record = replay.outputs.records.get(outcome.output or "") if outcome else None
+    turn = replay.outputs.records.get(receipt.latest or "") or record
     is_own = record is not None and record.key.partition("#")[0] == receipt.path
     fields: dict[str, Json] = {
         "id": receipt.path,
@@ -125,6 +126,12 @@ def receipt_json(receipt: Receipt, replay: Replay, waiting: set[str]) -> Reply:
         "bytes": record.output.size if record and record.output else None,
         "reused": record.kept or None if record and is_own else None,
         "answered_by": record.answered_by if record and is_own else None,
+        "usage": usage_json(receipt.usage) if receipt.usage.turns else None,
+        "transcript": str(replay.artifacts.files / turn.transcript)
+        if turn and turn.transcript and (is_own or receipt.latest)
+        else None,
+        "verdict": receipt.verdict and {"verdict": receipt.verdict[0], "reason": cut(receipt.verdict[1], 500)},
+        "reworks": receipt.reworks or None,
         "error": error_json(outcome.error, 500) if outcome and outcome.error else None,
     }
     return {name: value for name, value in fields.items() if value is not None}

@@ -12,6 +12,7 @@ from flowtool.runtime.places import Places
 from flowtool.service.library import Library
 from flowtool.service.listing import Listing
 from flowtool.service.replies import Reply, refusal
+from flowtool.values import Json
 
 if TYPE_CHECKING:
     from flowtool.language.model import Workflow
@@ -37,7 +38,7 @@ class Service:
         from flowtool.service.runs import RunService
         from flowtool.service.saving import save
 
-        self.environment.errands["save"] = partial(save, self)
+        self.environment.errands.update(save=partial(save, self), schedule=self._set_schedule)
         return RunService(self.environment)
 
     def may_start(self, server: str) -> bool:
@@ -54,6 +55,15 @@ class Service:
         self.environment.refresh()
         return self.library.cached(name) or await asyncio.to_thread(self.library.get, name)
 
+    async def startable(self, name: str) -> "Workflow":
+        """Checked against its servers' tools and this machine's models too. A call trusts the file and its servers."""
+        workflow = await self.workflow(name)
+        if workflow.needs_more_checks:
+            from flowtool.service.checking import require_ready
+
+            await require_ready(self, workflow, lambda server: True)
+        return workflow
+
     def refusal(self, error: Exception) -> Reply:
         """An error as a reply. Its message may quote a caller's or a file's text, so it is masked."""
         masked: Reply = self.environment.secrets.masker().value(refusal(error))
@@ -64,7 +74,17 @@ class Service:
         await asyncio.sleep(_FIRST_LOOK_SECONDS)
         while not self._has_journal():
             await asyncio.sleep(_FIRST_LOOK_SECONDS)
-        await self.runs.runner.serve()
+        try:
+            from flowtool.service import schedules
+        except ImportError:  # TEMP
+            return await self.runs.runner.serve()
+
+        await asyncio.gather(self.runs.runner.serve(), schedules.serve(self))
+
+    def _set_schedule(self, workflow: "Workflow", arguments: Json) -> Json:
+        from flowtool.service import schedules
+
+        return schedules.errand(self, workflow, arguments)
 
     async def drain(self) -> None:
         """Start no more steps, and let those in flight finish."""

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 
 from flowtool.engine.interpreter import INPUTS
@@ -13,11 +13,14 @@ from flowtool.language.issues import choices
 from flowtool.language.model import Loop, Workflow, walk
 from flowtool.runtime import tracing
 from flowtool.runtime.artifacts import Artifacts
+from flowtool.runtime.environment import Environment
 from flowtool.runtime.local.host import LocalHost
 from flowtool.runtime.local.runner import Runner
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.memo import reusable
-from flowtool.runtime.records import Entry, Mandate, Output, Record, Restart
+from flowtool.runtime.records import Entry, Mandate, Output, Record, Restart, RunOptions
+from flowtool.service.estimates import estimate
+from flowtool.service.plan import plan
 from flowtool.values import Json, decode, encode, readable
 
 _ID_LETTERS = "23456789abcdefghijkmnpqrstuvwxyz"
@@ -33,6 +36,7 @@ class Composed:
     errand: str | None = None
     arguments: Json = None
     always_asks: bool = False
+    is_trusted: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,11 @@ class Options:
     idempotency_key: str | None = None
     reuse: str | None = None
     stop_after: str | None = None
+    budget: dict[str, Json] | None = None
+    """Over the run, besides its own."""
+    state_key: str | None = None
+    initial_state: dict[str, Json] | None = None
+    """For the names that it does not remember yet."""
     on_store: Callable[[str], None] | None = None
     """Called with each new run's id, inside the transaction that stores it. If it raises, no run is stored."""
 
@@ -50,6 +59,7 @@ async def start_runs(
 ) -> list[str]:
     if options.stop_after is not None:
         _check_stop_after(workflow, options.stop_after)
+    options = _with_cost_consent(runner.environment, workflow, len(batch), options)
     drafts = []
     for index, inputs in enumerate([{}] if options.composed and options.composed.errand else _bound(workflow, batch)):
         key = options.idempotency_key
@@ -78,6 +88,22 @@ async def start_runs(
     return run_ids
 
 
+def _with_cost_consent(environment: Environment, workflow: Workflow, runs: int, options: Options) -> Options:
+    """An unknown cost may be any, so it counts as above the limit."""
+    most, composed = environment.config.confirm_above, options.composed
+    if most is None or (composed and composed.errand) or not (guess := estimate(workflow, environment)):
+        return options
+    bounds = [cost * runs for cost in (guess.usage.cost, (options.budget or {}).get("cost")) if cost is not None]
+    if bounds and min(bounds) <= most:
+        return options
+    price = f"about ${min(bounds):.2f}" if bounds else "an unknown amount"
+    notice = (
+        f"It may cost {price}{f' for all {runs} runs' if runs > 1 else ''}, and policy.confirm_above is ${most:.2f}."
+    )
+    composed = composed or Composed([], f"Run {workflow.name}?", "\n".join(plan(workflow)), is_trusted=True)
+    return replace(options, composed=replace(composed, request=f"{composed.request} {notice}", always_asks=True))
+
+
 def _bound(workflow: Workflow, batch: Sequence[Mapping[str, Json]]) -> list[dict[str, Json]]:
     bound = []
     for index, arguments in enumerate(batch):
@@ -103,9 +129,11 @@ async def _draft(
     ]
     old = None if options.reuse is None else _reusable_run(runner, options.reuse, workflow, options.composed)
     mandate = encode(_mandate(runner, run_id, options.composed, inputs, old)) if options.composed else None
+    goal = RunOptions(options.budget, options.state_key, options.initial_state)
+    stored = None if goal == RunOptions() else encode(goal)
     name = workflow.name or "(draft)"
     run = RunRow(
-        run_id, name, workflow.digest, options.stop_after, key, request, time.time(), mandate, tracing.parent()
+        run_id, name, workflow.digest, options.stop_after, key, request, time.time(), mandate, tracing.parent(), stored
     )
     host = runner.new_host(run, workflow)
     restart = [await _reuse(runner, host, old)] if old else []
@@ -124,14 +152,18 @@ def _mandate(runner: Runner, run_id: str, composed: Composed, inputs: Json, old:
         powers = list(dict.fromkeys([*powers, *decode(old.mandate, type=Mandate).powers]))
         details = f"It takes over the outputs and scratch files of run {old.id}.\n\n{details}"
     blob = Artifacts(runner.store.run_folders, run_id, runner.environment.secrets).put(encode(details))
-    return Mandate(powers, composed.request, blob, composed.errand, composed.arguments, composed.always_asks)
+    return Mandate(
+        powers, composed.request, blob, composed.errand, composed.arguments, composed.always_asks, composed.is_trusted
+    )
 
 
 def _reusable_run(runner: Runner, old_id: str, workflow: Workflow, composed: Composed | None) -> RunRow:
     old = runner.store.runs.get(old_id)
     if old.ended is None:
         raise FlowError("cannot_reuse", f"run {old_id} is still {old.status}: let it end, or cancel it, first")
-    if (old.mandate is None) != (composed is None) or (workflow.name and workflow.name != old.workflow):
+    if old.is_composed != bool(composed and not composed.is_trusted) or (
+        workflow.name and workflow.name != old.workflow
+    ):
         problem = f"run {old_id} is of {old.workflow}. A saved workflow reuses its own runs, and a draft a draft's"
         raise FlowError("cannot_reuse", problem)
     return old

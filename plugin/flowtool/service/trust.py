@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from flowtool.errors import FlowError
 from flowtool.runtime.local.consent import describe_power
-from flowtool.runtime.permit import server_trust
+from flowtool.runtime.permit import project_entries, server_trust
 from flowtool.service.replies import Reply, moment
 from flowtool.service.service import Service
 from flowtool.values import listing
@@ -14,7 +14,7 @@ from flowtool.values import listing
 def untrusted_servers(service: Service) -> dict[str, str]:
     """What trusting each would store, and what it runs."""
     config = service.environment.refresh()
-    trusts = (server_trust(config, name) for name in sorted(config.project_servers) if not service.may_start(name))
+    trusts = (server_trust(config, name) for name in project_entries(config) if not service.may_start(name))
     return {trust: service.environment.secrets.redact(describe_power(trust, config)) for trust in trusts if trust}
 
 

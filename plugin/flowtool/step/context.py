@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from flowtool.step.models import Models
 from flowtool.step.tools import ToolServers
+from flowtool.step.turns import Turns
 from flowtool.values import Json
 
 T = TypeVar("T")
@@ -66,8 +68,16 @@ class Context(Protocol):
     def tools(self) -> ToolServers: ...
 
     @property
+    def models(self) -> Models:
+        """For a `ModelStep`."""
+
+    @property
+    def turns(self) -> Turns:
+        """For a `TurnTaking` step."""
+
+    @property
     def notes(self) -> dict[str, Json]:
-        """Kept with a question, and here again when the step is run anew with its answer."""
+        """Kept at a question or the end of a turn, and here again when the step is run anew."""
 
     def environment(self) -> dict[str, str]:
         """For a child process: the server's variables, the workflow's `env`, and a mark to find it by."""

@@ -60,6 +60,8 @@ class _Dataflow:
         self.steps = {node.id: _step_shape(node, ANY, None) for node in workflow.nodes.values() if node.body}
         self.shapes: dict[Location, Shape] = {}
         """Of each text that holds expressions."""
+        self.seen: set[int] = set()
+        """The sites that have been checked, by identity."""
         self.stops: list[Shape] = []
         self.guarded = _guarded(site for node in workflow.nodes.values() for site in node.sites)
         self.guarded |= _guarded(workflow.body.result.sites if workflow.body.result else ())
@@ -67,8 +69,13 @@ class _Dataflow:
     def result(self) -> Shape:
         workflow = self.workflow
         inputs = {name: of_schema(each.schema.json) for name, each in workflow.inputs.items()}
-        scope = {"inputs": Shape(MAP.kinds, fields=inputs), "steps": Shape(MAP.kinds, fields=self.steps), **_TEXTS}
-        self._infer((*workflow.env.sites, *workflow.whole.template.sites), scope)
+        scope = {
+            "inputs": Shape(MAP.kinds, fields=inputs),
+            "steps": Shape(MAP.kinds, fields=self.steps),
+            "state": MAP,
+            **_TEXTS,
+        }
+        self._infer(workflow.opening_sites, scope)
         result = self._group(workflow.body, (), scope)
         if workflow.output_schema is None:
             return union([result, *self.stops])
@@ -93,11 +100,13 @@ class _Dataflow:
         self._know(step)
         self._condition(node.retry_until, scope)
         self._condition(node.check, scope)
+        self._infer([site for site in node.sites if _is_for_a_model(site, node)], scope)
         # What a step leaves when it fails may be anything, but an answer is always an answer.
         is_answer = isinstance(node.body, Action) and node.body.kind.waits and node.output_schema is None
         failed = step if is_answer else replace(step, fields={**step.fields, "data": ANY}, output=ANY)
         self._know(failed)
         self._condition(node.retry_when, {**scope, **_HANDLING})
+        self._infer([site for site in node.sites if id(site) not in self.seen], scope)
         handled = self._block(node.handler, {**scope, **_HANDLING})
         if node.recovers:
             step = replace(step, fields={**step.fields, "data": ANY}, output=union([step.output, handled]))
@@ -189,6 +198,7 @@ class _Dataflow:
             self.shapes[site.at] = TEXT if site.in_text else MAP if isinstance(shape, StepShape) else shape
 
     def _inference(self, site: Site) -> Inference:
+        self.seen.add(id(site))
         # Where an expression asks for a value's type, any part of it may be out of play.
         reading = self.reading.anew() if "type" in site.expression.calls else self.reading
         return Inference(Findings(site, reading), self.guarded)
@@ -202,6 +212,15 @@ class _Dataflow:
         if isinstance(written, list):
             return list_of(union([self._value(inner, (*at, index)) for index, inner in enumerate(written)]))
         return self.shapes.get(at, ANY) if isinstance(written, str) and "${{" in written else of_literal(written)
+
+
+def _is_for_a_model(site: Site, node: Node) -> bool:
+    key = site.at[len(node.at) :]
+    return (
+        key[0] == "budget"
+        or key[:2] == ("verify", "judge")
+        or (node.type == "branch" and {"input", "judge"} & {key[0], key[-1]} != set())
+    )
 
 
 def _of_block(output: Shape, is_structured: bool) -> tuple[Shape, bool | None]:

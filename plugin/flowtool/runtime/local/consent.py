@@ -9,8 +9,9 @@ from flowtool.engine.operations import Authorize
 from flowtool.errors import FlowError
 from flowtool.language.config import Config
 from flowtool.runtime.environment import Environment
-from flowtool.runtime.permit import Permit, server_trust, servers_behind
+from flowtool.runtime.permit import Permit, project_entries, server_trust, servers_behind
 from flowtool.runtime.records import Asked, Mandate, Output, Record
+from flowtool.step import ModelEntry
 from flowtool.values import decode, encode
 
 if TYPE_CHECKING:
@@ -42,9 +43,11 @@ def missing_powers(powers: Iterable[str], granted: list[str], environment: Envir
 
 def describe_power(power: str, config: Config) -> str:
     kind, _, target = power.partition(":")
-    entry = config.servers.get(target.rpartition("@")[0]) if kind == "server" else None
+    entry = project_entries(config).get(target.rpartition("@")[0]) if kind == "server" else None
     if entry is None:
         return {"script": "script (any program)"}.get(power, power)
+    if isinstance(entry, ModelEntry):
+        return f"the project's {target.rpartition('@')[0]}: {entry.model_dump_json(exclude_defaults=True)}"
     variables = [f"{name}={value}" for name, value in (entry.env | entry.headers).items()]
     what = entry.url or shlex.join([entry.command or "", *entry.args])
     more = [*([f"in {entry.cwd}"] if entry.cwd else []), *([f"with {' '.join(variables)}"] if variables else [])]
@@ -62,7 +65,7 @@ def authorize(host: "LocalHost", key: str, operation: Authorize) -> Record:
             consented = _take_answer(host, record, *operation.answer)
         else:
             missing = missing_powers(mandate.powers, [*consented, *host.granted()], host.environment)
-            if missing or mandate.always_asks:
+            if missing or (mandate.always_asks and (mandate.errand or not earlier)):
                 record.status, record.control = "waiting", [*consented, *missing]
                 record.asked = _question(mandate, missing, host)
                 return record

@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from flowtool.engine.operations import Authorize, Execute, Operation, Sleep, TestIdempotent, Wait
-from flowtool.engine.scope import Outcome
+from flowtool.engine.scope import Outcome, Position
+from flowtool.errors import FlowError
 from flowtool.runtime import tracing
 from flowtool.runtime.effects import Effect, is_idempotent, permit_at
 from flowtool.runtime.effort import QUICK_SECONDS, TooHeavy
@@ -17,10 +18,11 @@ from flowtool.runtime.local.consent import authorize
 from flowtool.runtime.local.idling import Idling
 from flowtool.runtime.local.replay import Replay
 from flowtool.runtime.local.retention import folder_bytes
+from flowtool.runtime.local.state import changes_of
 from flowtool.runtime.memo import Memo
 from flowtool.runtime.processes import STEP_MARK, end_marked, step_mark
 from flowtool.runtime.records import Begun, Cancelled, Entry, Output, Record
-from flowtool.runtime.summary import summarize
+from flowtool.runtime.summary import error_json, summarize
 from flowtool.values import encode
 
 _STAY_SECONDS = 1.0
@@ -299,13 +301,28 @@ class LocalHost(Replay):
         self._beginning.clear()
 
     async def _end(self, outcome: Outcome) -> None:
-        status, ending = await summarize(outcome, self.interpreter, self.executor)
-        content = encode(ending)
-        size = len(content) + (folder_bytes(self.artifacts.folder) if "folder" in vars(self.artifacts) else 0)
+        interpreter = self.interpreter
+        status, ending = await summarize(outcome, interpreter, self.executor)
+        size = folder_bytes(self.artifacts.folder) if "folder" in vars(self.artifacts) else 0
+        remembered = interpreter.scope.frame.remembered if status == "succeeded" and not self.run.stop_after else []
 
         def write() -> None:
-            self.store.runs.end(self.run.id, status, time.time(), content, size + self.journal_bytes)
+            nonlocal status, ending
+            try:
+                self.store.state.keep(changes_of(remembered, self.outputs))
+            except FlowError as error:
+                if error.code not in ("state_conflict", "too_large"):
+                    raise
+                failure = self.executor.failure(Position(None, "", interpreter.scope), error)
+                status, ending = (
+                    "failed",
+                    {key: ending[key] for key in ("warnings", "usage") if key in ending}
+                    | {"error": error_json(failure)},
+                )
+            content = encode(ending)
+            self.store.runs.end(self.run.id, status, time.time(), content, size + len(content) + self.journal_bytes)
 
+        self._must_sync |= bool(remembered)
         self._commit(write)
         self.outputs.forget()
         tracing.run_ended(self, status)

@@ -5,7 +5,7 @@ import time
 from collections import deque
 
 from flowtool.engine.host import Event
-from flowtool.engine.interpreter import CONSENT, INPUTS, Interpreter
+from flowtool.engine.interpreter import CONSENT, INPUTS, Interpreter, Terms
 from flowtool.engine.operations import Execute, Operation
 from flowtool.errors import FlowError
 from flowtool.language.model import Workflow
@@ -16,8 +16,10 @@ from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.store import Store
 from flowtool.runtime.memo import Memo
 from flowtool.runtime.outputs import Outputs
-from flowtool.runtime.records import Begun, Entry, Record, Restart
+from flowtool.runtime.records import Begun, Entry, Record, Restart, RunOptions
 from flowtool.runtime.view import RunFacts
+from flowtool.step import Budget
+from flowtool.values import Json, decode
 
 
 class Replay:
@@ -28,6 +30,7 @@ class Replay:
         self.environment = environment
         self.artifacts = Artifacts(store.run_folders, run.id, environment.secrets)
         self.artifacts.hide_named(workflow.secret_names, environment.secrets)
+        self._options = decode(run.options, type=RunOptions) if run.options else RunOptions()
         self.number = 0
         """Of the last commit that it knows."""
         self.journal_bytes = 0
@@ -41,20 +44,31 @@ class Replay:
         self.outputs = Outputs(self.artifacts, self.environment.config.limits)
         self.outputs.records.update(inputs)
         self.facts = RunFacts(
-            self.run.id, self.environment.places.project, self.outputs, self.environment.secrets, self.granted
+            self.run.id,
+            self.environment.places.project,
+            self.outputs,
+            self.environment.secrets,
+            self.granted,
+            self._recall,
         )
         self.pending: dict[str, Operation] = {}
         self.begun: dict[str, Begun] = {}
         self.to_start: deque[str] = deque()
         self.to_cancel: dict[str, None] = {}
-        self.interpreter = Interpreter(
-            self, self.workflow, self.run.id, started, self.run.stop_after, self.run.mandate is not None
-        )
+        budget = Budget.model_validate(self._options.budget) if self._options.budget else None
+        terms = Terms(self.run.mandate is not None, self.run.is_composed, budget)
+        self.interpreter = Interpreter(self, self.workflow, self.run.id, started, self.run.stop_after, terms)
 
     def granted(self) -> list[str]:
         turns = (self.outputs.records.get(key) for key in (CONSENT, f"{CONSENT}#2"))
         consented = [power for turn in turns if turn and turn.status == "succeeded" for power in turn.control["powers"]]
         return [*consented, *self.store.grants.for_definition(self.run.definition)]
+
+    def _recall(self, workflow: str, key: str, is_root: bool) -> tuple[Json, Json]:
+        options = self._options if is_root else RunOptions()
+        key = key if options.state_key is None else options.state_key
+        stored = self.store.state.recall(workflow, key)
+        return (options.initial_state or {}) | stored, {"workflow": workflow, "key": key, "stored": list(stored)}
 
     def start(self, key: str, operation: Operation) -> None:
         self.pending[key] = operation

@@ -8,8 +8,8 @@ from msgspec.json import Decoder
 
 from flowtool.errors import FlowError
 from flowtool.runtime.local.database import Database
-from flowtool.runtime.records import Entry
-from flowtool.values import clip, encode
+from flowtool.runtime.records import Entry, Mandate
+from flowtool.values import clip, decode, encode
 
 _ENTRIES = Decoder(list[Entry])
 _HAS_MAIL = "EXISTS (SELECT 1 FROM inbox WHERE run = runs.id)"
@@ -25,6 +25,7 @@ class RunRow(NamedTuple):
     started: float
     mandate: bytes | None = None
     trace: str | None = None
+    options: bytes | None = None
     status: str = "running"
     owner: str | None = None
     due: float | None = None
@@ -32,6 +33,13 @@ class RunRow(NamedTuple):
     ended: float | None = None
     ending: bytes | None = None
     size: int = 0
+
+    @property
+    def is_composed(self) -> bool:
+        return self.mandate is not None and not decode(self.mandate, type=Mandate).is_trusted
+
+
+_ADD = f"INSERT INTO runs VALUES ({', '.join('?' * len(RunRow._fields))})"
 
 
 class Runs:
@@ -41,7 +49,7 @@ class Runs:
     def add(self, run: RunRow, sources: bytes) -> None:
         if not self._db.rows("SELECT 1 FROM definitions WHERE digest = ?", run.definition):
             self._db.rows("INSERT INTO definitions VALUES (?, ?)", run.definition, sources)
-        self._db.rows("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *run)
+        self._db.rows(_ADD, *run)
 
     def get(self, run_id: str) -> RunRow:
         if rows := self._db.rows("SELECT * FROM runs WHERE id = ?", run_id):

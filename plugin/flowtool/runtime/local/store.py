@@ -7,6 +7,7 @@ from flowtool.runtime.local.grants import Grants
 from flowtool.runtime.local.owners import Owners
 from flowtool.runtime.local.runs import Runs
 from flowtool.runtime.local.shelf import Shelf
+from flowtool.runtime.local.state import State
 from flowtool.runtime.local.waits import Waits
 
 
@@ -18,6 +19,7 @@ class Store:
         self.waits = Waits(self.database)
         self.shelf = Shelf(self.database)
         self.grants = Grants(self.database)
+        self.state = State(self.database)
         self.owners = Owners(state / "owners")
         self.run_folders = state / "runs"
 

@@ -1,0 +1,62 @@
+"""What workflows remember between runs."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from flowtool.errors import FlowError
+from flowtool.runtime.local.database import Database
+from flowtool.runtime.outputs import Outputs
+from flowtool.values import Json, decode, encode, listing
+
+
+class State:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def recall(self, workflow: str, key: str) -> dict[str, Json]:
+        rows = self._db.rows("SELECT name, value FROM state WHERE workflow = ? AND key = ?", workflow, key)
+        return {name: decode(value) for name, value in rows}
+
+    def keys(self, workflow: str) -> list[str]:
+        return [key for (key,) in self._db.rows("SELECT DISTINCT key FROM state WHERE workflow = ?", workflow)]
+
+    def keep(self, changes: list["Change"]) -> None:
+        """All of them, or on a conflict none."""
+        for workflow, key, before, values in changes:
+            now = self.recall(workflow, key)
+            if changed := [
+                name for name in values if (name in now, now.get(name)) != (name in before, before.get(name))
+            ]:
+                problem = f"another run changed what `{workflow}` remembers while this one ran: {listing(changed)}"
+                raise FlowError("state_conflict", problem)
+        for workflow, key, _, values in changes:
+            for name, value in values.items():
+                self._db.rows("INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?)", workflow, key, name, encode(value))
+
+    def forget(self, workflow: str, key: str | None) -> None:
+        self._db.rows("DELETE FROM state WHERE workflow = ? AND key = coalesce(?, key)", workflow, key)
+
+
+class Change(NamedTuple):
+    workflow: str
+    key: str
+    before: dict[str, Json]
+    values: dict[str, Json]
+
+
+def changes_of(remembered: Iterable[tuple[str, str]], outputs: Outputs) -> list[Change]:
+    """From the keys of each state that a run read, and of the values that it would keep there."""
+    changes = []
+    for state, values in remembered:
+        output = outputs.of(state)
+        assert output
+        workflow, key, stored = (
+            outputs.field(state, output, name, False, False) for name in ("workflow", "key", "stored")
+        )
+        read, new = outputs.value(state, False, False), outputs.value(values, True, False)
+        if len(encode(read | new)) > (most := outputs.limits.state_bytes):
+            raise FlowError(
+                "too_large", f"what `{workflow}` remembers would be over {most:,} bytes (limits.state_bytes)"
+            )
+        changes.append(Change(workflow, key, {name: read[name] for name in stored}, new))
+    return changes
