@@ -1,9 +1,11 @@
 """Composing: drafts, plans and saves."""
 
+import json
 import re
 
 import pytest
 
+from support import toolboxes
 from support.people import consent
 from support.web import Reply, Web
 
@@ -173,3 +175,11 @@ def test_a_mistake_in_a_draft_is_fixed_without_repeating_what_succeeded(project)
 )
 def test_an_outsize_definition_is_refused_by_the_limits_name(project, definition, limit):
     assert limit in compose(project, definition)["issues"][0]["message"]
+
+
+def test_a_tools_arguments_are_checked_against_its_real_schema_before_any_step_runs(project):
+    project.configure(json.dumps({"mcp_servers": {"box": toolboxes.stdio_entry("stateless")}}))
+    text = "steps:\n- {id: a, type: script, run: touch made}\n- {id: b, type: tool, tool: box.say, args: {txt: hi}}"
+    for issues in (compose(project, text)["issues"], project.issues(text)):
+        assert {(each["line"], "`text`" in each["message"]) for each in issues} == {(3, True)}
+    assert not (project.dir / "made").exists()

@@ -1,0 +1,74 @@
+"""The manual's examples are valid, its links lead somewhere, and it lists what the code has."""
+
+import re
+from dataclasses import fields
+
+import pytest
+
+from flowtool.language.limits import Limits
+from support.project import REPOSITORY
+
+PAGES = sorted([REPOSITORY / "README.md", *(REPOSITORY / "docs").rglob("*.md")])
+SOURCES = [path for folder in ("plugin", "steps") for path in (REPOSITORY / folder).rglob("*.py")]
+_TESTED_ELSEWHERE = ("checking.md", "step-types.md")  # mistakes made on purpose, and a plug-in
+_NEEDS_THE_READERS_CONFIG = ("unknown_server", "unknown_agent", "unknown_workflow", "no_model")
+
+
+def workflows_in(page):
+    blocks = re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.S | re.M)
+    return [block for block in blocks if re.match(r"(#.*\n)*(description|inputs|steps):", block)]
+
+
+def example(page, number=0):
+    return workflows_in(REPOSITORY / page)[number]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if workflows_in(page) and page.name not in _TESTED_ELSEWHERE],
+    ids=lambda page: page.name,
+)
+def test_each_workflow_in_the_manual_passes_the_checker(project, page):
+    for text in workflows_in(page):
+        reply = project.call("workflow_compose", definition=text, dry_run=True)
+        assert "plan" in reply or {each["code"] for each in reply["issues"]} <= set(_NEEDS_THE_READERS_CONFIG), reply
+
+
+def test_the_first_example_of_the_language_gives_what_it_says(project):
+    for name, lines in {"a": 1, "b": 3, "c": 2}.items():
+        project.write(f"{name}.txt", "\n" * lines)
+    longest = project.result(example("docs/workflows.md"), glob="*.txt", top=2)
+    assert longest == [{"file": "b.txt", "lines": 3}, {"file": "c.txt", "lines": 2}]
+
+
+def test_the_examples_on_git_give_what_they_say(project):
+    commit = "git -c user.name=Tester -c user.email=tester@example.com commit -q --allow-empty -m"
+    project.result(f"steps: [{{id: a, type: script, run: 'git init -q; {commit} fix; {commit} feat'}}]")
+    assert [line.split() for line in project.result(example("docs/steps/script.md"), word="fix")] == [["1", "Tester"]]
+    project.workflow("news", example("docs/workflows.md", 2))
+    assert [len(project.call("news")["result"]) for _ in range(2)] == [2, 0]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_limit_is_in_the_manual():
+    page = (REPOSITORY / "docs/config.md").read_text()
+    assert [each.name for each in fields(Limits) if f"`{each.name}`" not in page] == []
+
+
+def test_the_listed_error_codes_are_those_that_the_code_raises():
+    source = "".join(path.read_text() for path in SOURCES)
+    raised = set(
+        re.findall(
+            r'(?:Error|Issue|Problem|report|failure|_unmet|_refusal|NotMocked)\(\s*"([a-z]+(?:_[a-z]+)*)",', source
+        )
+    )
+    rows = re.findall(r"^\| (`.*?) \|", (REPOSITORY / "docs/errors.md").read_text(), re.M)
+    listed = {code for row in rows for code in re.findall(r"`(\w+)`", row)}
+    assert raised - listed == set()
+    assert {code for code in listed if f'"{code}"' not in source} == set()
