@@ -7,7 +7,6 @@ from shlex import quote
 from typing import TYPE_CHECKING
 
 from flowtool.errors import FlowError
-from flowtool.language.issues import Invalid
 from flowtool.runtime.local.notices import Notice, Notices
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.schedules import Overtaken
@@ -58,7 +57,7 @@ async def _call(service: "Service", name: str, notice: Notice, options: Options)
         told = notice._replace(message=service.environment.secrets.redact(notice.message))
         inputs = {key: value for key, value in told._asdict().items() if key in workflow.inputs}
         await service.runs.start(workflow, [inputs], options)
-    except (FlowError, Invalid) as error:
+    except FlowError as error:
         problem = f"`{name}`, the config's `notify`, can't be started: {problem_in(service.refusal(error))}"
         raise FlowError("cannot_notify", problem) from None
 
@@ -77,12 +76,12 @@ def _gather(service: "Service", notices: Notices, now: float) -> None:
         notices.add(Notice(run_id, run.workflow, "waiting", message), now)
     for run_id, remark in notices.take_ends(_AT_A_TIME):
         if ended := find_run(service, run_id):
-            message = "\n".join(filter(None, [_ending(ended), remark]))
+            message = "\n".join(filter(None, [_how_it_ended(ended), remark]))
             notices.add(Notice(run_id, ended.workflow, ended.status, message), now)
 
 
-def _ending(run: RunRow) -> str:
-    ending = decode(run.ending or b"{}")
+def _how_it_ended(run: RunRow) -> str:
+    ending = ending_of(run)
     if "error" in ending:
         return f"{run.workflow} failed: {problem_in(ending)}"
     if run.status == "cancelled":
@@ -99,6 +98,11 @@ def find_run(service: "Service", run_id: str) -> RunRow | None:
         if error.code != "unknown_run":
             raise
         return None
+
+
+def ending_of(run: RunRow | None) -> Reply:
+    ending: Reply = decode(run.ending) if run and run.ending else {}
+    return ending
 
 
 def problem_in(reply: Reply) -> str:

@@ -18,7 +18,7 @@ class Goal(Struct, omit_defaults=True):
     max_runs: int
     check: str | None = None
     judge: str | None = None
-    budget: dict[str, float] = field(default_factory=dict)
+    budget: dict[str, int | float] = field(default_factory=dict)
     state: dict[str, Json] = field(default_factory=dict)
 
 
@@ -62,7 +62,7 @@ class Schedule(Struct, omit_defaults=True):
     skipped: int = 0
     failures: int = 0
     """In a row."""
-    spent: dict[str, float | None] = field(default_factory=dict)
+    spent: dict[str, int | float | None] = field(default_factory=dict)
     """None where it is unknown."""
 
 

@@ -15,6 +15,7 @@ from flowtool.language.issues import choices
 from flowtool.language.model import Workflow
 from flowtool.language.source import tool_name
 from flowtool.runtime.local.schedules import Plan, Schedule
+from flowtool.service.estimates import estimate
 from flowtool.service.replies import Reply
 from flowtool.service.schedules import goals, showing
 from flowtool.service.schedules.cadence import next_tick
@@ -143,6 +144,9 @@ async def _request(
     _activated(old, change, now)  # so that nobody is asked about what would be refused
     request = f"Run {plan.workflow} unattended at {' and '.join(f'`{line}`' for line in plan.cron)} ({plan.timezone})?"
     details = showing.details(plan, now)
+    if guess := estimate(workflow, service.environment):
+        cost = guess.usage.cost
+        details += f"\nEach run calls a model, for {'an unknown amount' if cost is None else f'about ${cost:.2f}'}."
     if old and _is_replaced(old, plan):
         request += f" This replaces the schedule {old.id}."
         details += f"\n\nIn place of:\n{showing.details(old.plan, now)}"

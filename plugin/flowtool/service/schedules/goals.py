@@ -12,30 +12,22 @@ from flowtool.language.source import Source
 from flowtool.language.validation import fill_keys
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.schedules import Goal, Schedule
-from flowtool.service.notifying import problem_in
-from flowtool.step import Keys
-from flowtool.values import Json, clip, decode, encode
+from flowtool.service.notifying import ending_of, problem_in
+from flowtool.step import Budget, Keys
+from flowtool.values import Json, clip, encode
 
 if TYPE_CHECKING:
     from flowtool.service.service import Service
 
 _Words = Annotated[str, Field(min_length=1, max_length=2000)]
-_Count = Annotated[int, Field(gt=0, lt=2**53, strict=True)]
 _IN_SCOPE = ("result", "steps", "inputs")
-
-
-class _BudgetKeys(Keys):
-    tokens: _Count | None = None
-    cost: Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)] | None = None
-    turns: _Count | None = None
-    tool_calls: _Count | None = None
 
 
 class _GoalKeys(Keys):
     check: _Words | None = None
     judge: _Words | None = None
-    max_runs: _Count = 3
-    budget: _BudgetKeys = Field(default_factory=_BudgetKeys)
+    max_runs: Annotated[int, Field(gt=0, strict=True)] = 3
+    budget: Budget = Field(default_factory=Budget)
     state: dict[str, Json] = Field(default_factory=dict)
 
 
@@ -71,7 +63,6 @@ def judging_workflow(service: "Service", words: str) -> Workflow:
     definition = {
         "inputs": {"result": {}},
         "steps": [{"id": "verdict", "type": "branch", "input": "${{ inputs.result }}", "cases": [met]}],
-        "result": "${{ steps.met.status == 'succeeded' }}",
     }
     return service.library.build(Source("(goal judge)", "", str(service.places.project), encode(definition).decode()))
 
@@ -87,17 +78,18 @@ async def check_verdict(service: "Service", check: str, run_id: str) -> tuple[bo
     return None, f"the check must be true or false, but is {clip(encode(value).decode(), 80)}"
 
 
-def judge_verdict(judge: RunRow | None) -> tuple[bool | None, str | None]:
-    ending = decode(judge.ending or b"{}") if judge else {}
-    if "result" in ending:
-        return ending["result"], None
-    return None, f"the judge failed: {problem_in(ending)}" if "error" in ending else "the judge was cancelled"
+async def judge_verdict(service: "Service", judge: RunRow | None) -> tuple[bool | None, str | None]:
+    if judge is None or judge.status != "succeeded":
+        ending = ending_of(judge)
+        return None, f"the judge failed: {problem_in(ending)}" if "error" in ending else "the judge was cancelled"
+    said = await service.runs.reader.value(judge.id, "default(steps['verdict/judge'].data[0], {})")
+    return {"pass": True, "fail": False}.get(said.get("verdict")), said.get("reason") or "the judge gave no reason"
 
 
 def with_usage(spent: dict[str, float | None], run: RunRow | None) -> dict[str, float | None]:
-    total = dict(spent)
-    for name, amount in decode(run.ending or b"{}").get("usage", {}).items() if run else ():
-        before = total.get(name, 0)
+    total, usage = dict(spent), ending_of(run).get("usage")
+    for name in Budget.model_fields if usage else ():
+        before, amount = total.get(name, 0), usage[name]
         total[name] = None if before is None or amount is None else round(before + amount, 9)
     return total
 
@@ -110,7 +102,7 @@ def budget_problem(schedule: Schedule) -> str | None:
     for name, most in schedule.plan.goal.budget.items() if schedule.plan.goal else ():
         if (spent := schedule.spent.get(name, 0)) is None:
             return f"a model's price is unknown, so the budget for {name} can't be kept: limit `tokens` instead"
-        if spent >= most:
+        if spent and spent >= most:
             return f"its budget for {name} is spent: {spent:,} of {most:,}"
     return None
 

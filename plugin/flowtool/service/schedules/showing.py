@@ -33,7 +33,7 @@ def whole(service: "Service", schedule: Schedule, offset: int = 0, **more: Json)
         "inputs": _small(mask(plan.inputs)),
         "goal": goal,
         "state_key": schedule.state_key,
-        "spent": schedule.spent if any(amount != 0 for amount in schedule.spent.values()) else None,
+        "spent": schedule.spent,
         "skipped": schedule.skipped,
         "failures": schedule.failures,
         "next": _advice(service, schedule),

@@ -15,11 +15,11 @@ from flowtool.errors import FlowError
 from flowtool.runtime.local.notices import Notice
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.schedules import Goal, Schedule, Schedules, Tick
-from flowtool.service.notifying import find_run, notices_of, problem_in
+from flowtool.service.notifying import ending_of, find_run, notices_of, problem_in
 from flowtool.service.schedules import goals
 from flowtool.service.schedules.cadence import next_tick
 from flowtool.service.starting import Options
-from flowtool.values import clip, decode
+from flowtool.values import clip
 
 if TYPE_CHECKING:
     from flowtool.service.service import Service
@@ -116,14 +116,14 @@ async def _settle(service: "Service", schedule: Schedule, run_id: str) -> None:
 def _outcome(tick: Tick, run: RunRow | None) -> Tick:
     if run is None:
         return replace(tick, status="unknown", reason="the run was removed before its outcome was recorded")
-    ending = decode(run.ending or b"{}")
+    ending = ending_of(run)
     reason = clip(problem_in(ending), _REASON_LENGTH) if "error" in ending else None
     return replace(tick, status=run.status, reason=reason)
 
 
 def _was_refused(run: RunRow | None) -> bool:
     """A person's no is not a fault."""
-    return run is not None and decode(run.ending or b"{}").get("error", {}).get("code") == "rejected"
+    return bool(ending_of(run).get("error", {}).get("code") == "rejected")
 
 
 async def _verdict(
@@ -134,7 +134,7 @@ async def _verdict(
     if goal.judge is None:
         return await goals.check_verdict(service, goal.check or "", run_id)
     if schedule.judge:
-        return goals.judge_verdict(judge)
+        return await goals.judge_verdict(service, judge)
     try:
         inputs = {"result": await service.runs.reader.value(run_id, "result")}
         options = Options(on_store=_claim_judging(service, schedule))
