@@ -66,6 +66,8 @@ class _Exchange:
         self._context = context
         self._session = Session(context, first.url, step.ok_codes or ())
         self._last_page_url = first.url
+        variables = context.environment()
+        self._trace = {name: variables.get(name.upper()) for name in ("traceparent", "tracestate")}
 
     async def fetch(self) -> None:
         async with self._send(self._first) as response:
@@ -101,7 +103,7 @@ class _Exchange:
         refused = None
         while True:
             login = await authenticate(self._auth, self._context, refused)
-            credentials = Credentials({**self._step.headers, **login.headers}, login.query)
+            credentials = Credentials({**self._trace, **self._step.headers, **login.headers}, login.query)
             async with self._session.send(request, credentials) as response:
                 if refused or not self._needs_new_token(request, response):
                     fields = {"status_code": response.status_code, "headers": dict(response.headers.items())}
