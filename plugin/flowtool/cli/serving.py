@@ -5,12 +5,17 @@ import gc
 import signal
 from argparse import Namespace
 from collections.abc import Callable, Coroutine
-from typing import Any
+from ipaddress import ip_address
+from typing import TYPE_CHECKING, Any
 
 from flowtool.cli.printing import DONE, INTERRUPTED, say
 from flowtool.service.service import Service
 
+if TYPE_CHECKING:
+    from flowtool.server.app import App
+
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_GOOD_TOKEN_LENGTH = 16
 
 
 async def serve(service: Service, arguments: Namespace) -> int:
@@ -21,14 +26,35 @@ async def serve(service: Service, arguments: Namespace) -> int:
     gc.freeze()
     gc.enable()
     app = App(service)
-    return await _until_stopped(service, serve_stdio(app), app.leaving.set)
+    serving = serve_stdio(app) if arguments.http is None else _over_http(app, arguments.http)
+    return await until_stopped(service, serving, app.leaving.set)
+
+
+def _over_http(app: "App", address: str) -> Coroutine[Any, Any, None]:
+    from flowtool.server.http import serve_http
+    from flowtool.server.http.access import Access, listen
+
+    secrets = app.service.environment.secrets
+    secrets.refresh()
+    host, listener = listen(address)
+    access = Access.read(secrets.variables(), host)
+    secrets.hide(access.token)
+    bound, port = listener.getsockname()[:2]
+    say(f"Serving {app.service.places.project} at http://{f'[{host}]' if ':' in host else host}:{port}/mcp")
+    if access.is_made:
+        say(f"Token, for this start only (FLOWTOOL_TOKEN sets a lasting one): {access.token}")
+    elif len(access.token) < _GOOD_TOKEN_LENGTH:
+        say(f"FLOWTOOL_TOKEN is short enough to guess: use {_GOOD_TOKEN_LENGTH} random characters or more.")
+    if not ip_address(bound).is_loopback:
+        say("This is plain HTTP, open to other machines: put a proxy with TLS in front of it.")
+    return serve_http(app, listener, access)
 
 
 async def worker(service: Service, arguments: Namespace) -> int:
     service.environment.refresh()
     service.runs  # noqa: B018  (opens the journal, so that trouble with it shows now)
     say(f"Carrying on the runs of {service.places.project}. Ctrl-C stops.")
-    return await _until_stopped(service, asyncio.Event().wait(), lambda: None)
+    return await until_stopped(service, asyncio.Event().wait(), lambda: None)
 
 
 async def _until_stopped(service: Service, main: Coroutine[Any, Any, object], on_stop: Callable[[], None]) -> int:
@@ -53,6 +79,9 @@ async def _until_stopped(service: Service, main: Coroutine[Any, Any, object], on
     if not serving.cancelled() and (error := serving.exception()):
         raise error
     return code
+
+
+until_stopped = _until_stopped
 
 
 async def _second(first: asyncio.Task[int], signals: asyncio.Queue[int]) -> None:

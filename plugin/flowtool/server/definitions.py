@@ -2,6 +2,7 @@
 
 from mcp_types import Tool, ToolAnnotations
 
+from flowtool.server.outputs import STATUSES, reply_schema
 from flowtool.service.listing import Listed
 from flowtool.values import Json, clip, encode
 
@@ -32,6 +33,7 @@ Read steps.ID.data (parsed)|text|lines|path|status|error.
 Types: value(value), script(run,env,stdin,ok_codes), tool(tool:SERVER.TOOL,args), \
 http(url,method,query,headers,json,auth:{bearer:"${{ secrets.X }}"}), read_file(path), list_files(glob), \
 write_file(path,content), approval(message), ask(message,schema), sleep(duration), \
+model(prompt,output_schema), agent(prompt,tools), remember(values), \
 branch(cases:[{when,steps}],otherwise), group(steps), loop(steps,until), workflow(workflow,inputs), stop(result|error).
 Steps run in order. Any takes when, for_each (item; data lists outputs), needs, retry, timeout, parse, \
 on_error:continue.
@@ -40,6 +42,9 @@ CEL plus split, join, sortBy(x,k), groupBy(x,k), distinct, flatten, slice, sum, 
 _TEXT = {"type": "string"}
 _OFFSET = {"type": "integer", "minimum": 0}
 _WAIT = {"type": "number", "minimum": 0}
+_SIMPLE = [{"type": name} for name in ("object", "string", "number", "boolean")]
+_ANSWER = {"anyOf": [*_SIMPLE, {"type": "array", "items": {"anyOf": _SIMPLE}}]}
+"""Any JSON is taken. But some hosts refuse an argument with no type, and others a list with no `items`."""
 _REPEATED = ("default", "minimum", "maximum", "pattern")
 _DESCRIPTION_LENGTH = 2000
 
@@ -75,9 +80,9 @@ FIXED_TOOLS = {
         ),
         _tool(
             "workflow_start",
-            "Start a workflow or draft, and wait up to `wait` seconds (default 45). batch: a list of inputs, one run each."
-            " The same idempotency_key gives the same run. reuse: an ended run, whose unchanged succeeded steps are"
-            " not repeated. stop_after: end at this step id.",
+            "Start a workflow or draft, and wait up to `wait` seconds (default 45). batch: a list of inputs, one run"
+            " each. The same idempotency_key gives the same run. reuse: an ended run, whose unchanged succeeded steps"
+            " are not repeated. stop_after: end at this step id.",
             [],
             workflow=_TEXT,
             draft=_TEXT,
@@ -98,7 +103,7 @@ FIXED_TOOLS = {
             wait=_WAIT,
             steps={"type": "boolean"},
             workflow=_TEXT,
-            status={"type": "string", "enum": ["running", "waiting", "succeeded", "failed", "cancelled"]},
+            status={"type": "string", "enum": STATUSES},
             offset=_OFFSET,
         ),
         _tool(
@@ -107,7 +112,7 @@ FIXED_TOOLS = {
             ["run"],
             run=_TEXT,
             id=_TEXT,
-            answer={"description": "Any JSON"},
+            answer=_ANSWER,
         ),
         _tool(
             "workflow_read",
@@ -126,17 +131,48 @@ FIXED_TOOLS = {
             run=_TEXT,
             action={"type": "string", "enum": ["cancel", "retry"]},
         ),
+        _tool(
+            "workflow_schedule",
+            "Run a saved workflow on cron lines, in an IANA timezone. set takes workflow; get, pause, resume and close"
+            " take id. goal ends it when met: {check: CEL on result, or judge: words; max_runs (3), budget, state}.",
+            ["action"],
+            action={"type": "string", "enum": ["set", "list", "get", "pause", "resume", "close"]},
+            workflow=_TEXT,
+            id=_TEXT,
+            cron={"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]},
+            timezone=_TEXT,
+            inputs={"type": "object"},
+            goal={"type": "object"},
+            offset=_OFFSET,
+        ),
     )
 }
 
 
 def workflow_tool(workflow: Listed) -> Tool:
-    properties = {name: _described(each) for name, each in workflow.input_schema["properties"].items()}
+    properties = {name: _described(_split_types(each)) for name, each in workflow.input_schema["properties"].items()}
     return Tool(
         name=workflow.name,
-        description=clip(workflow.description, _DESCRIPTION_LENGTH) or f"Runs the workflow {workflow.name}.",
+        description=clip(workflow.summary, _DESCRIPTION_LENGTH),
         input_schema=workflow.input_schema | {"properties": properties},
+        output_schema=reply_schema(workflow.output_schema) if workflow.output_schema else None,
+        annotations=ToolAnnotations(read_only_hint=workflow.only_reads, open_world_hint=not workflow.is_closed),
     )
+
+
+def _split_types(schema: Json) -> Json:
+    """The same schema for hosts that take only one `type`."""
+    if not isinstance(schema, dict):
+        return schema
+    split = dict(schema)
+    if "items" in split:
+        split["items"] = _split_types(split["items"])
+    if "properties" in split:
+        split["properties"] = {name: _split_types(each) for name, each in split["properties"].items()}
+    if isinstance(split.get("type"), list) and "anyOf" not in split:
+        items = {"items": split["items"]} if "items" in split else {}
+        split["anyOf"] = [{"type": name} | (items if name == "array" else {}) for name in split.pop("type")]
+    return split
 
 
 def _described(schema: dict[str, Json]) -> dict[str, Json]:

@@ -75,6 +75,6 @@ async def serve_stdio(app: App) -> None:
     watching = asyncio.create_task(app.watch_files())
     try:
         async with stdio_server(wire, wire) as (incoming, outgoing):
-            await app.server.run(incoming, outgoing, app.options())
+            await app.server.run(incoming, outgoing, app.server.create_initialization_options())
     finally:
         watching.cancel()

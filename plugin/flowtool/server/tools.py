@@ -11,13 +11,13 @@ from mcp_types import CallToolRequestParams, InputRequiredResult
 
 from flowtool.errors import FlowError
 from flowtool.language.inputs import Input, Inputs
-from flowtool.language.model import Workflow
 from flowtool.language.schemas import Schema
 from flowtool.language.source import tool_name
 from flowtool.server.definitions import FIXED_TOOLS
 from flowtool.server.dialogs import Dialogs
 from flowtool.service import composing
 from flowtool.service.answers import MODEL
+from flowtool.service.listing import exposed_workflow
 from flowtool.service.progress import Follower, News
 from flowtool.service.replies import Reply
 from flowtool.service.service import Service
@@ -55,12 +55,12 @@ class Tools:
         return reply
 
     async def _call_workflow(self, request: Request, name: str, arguments: dict[str, Json]) -> Reply:
-        workflow = await self._exposed(name)
+        workflow = await exposed_workflow(self._service, name)
         [run] = await self._service.runs.start(workflow, [arguments], Options())
         try:
             return await self._wait(request, run)
         except asyncio.CancelledError:
-            if not self._leaving.is_set():  # a client that leaves cancels nothing
+            if not self._leaving.is_set() and _is_meant(request.context):  # a client that leaves cancels nothing
                 self._service.runs.cancel(run, unless_waiting=True)
             raise
 
@@ -82,12 +82,12 @@ class Tools:
         inputs: Json = None,
         batch: Json = None,
         wait: float | None = None,
-        **options: str,
+        **options: Json,
     ) -> Reply:
         if batch is not None and (inputs is not None or not batch):
             raise FlowError("bad_arguments", "give either `inputs`, or a `batch` of at least one")
         if workflow is not None and draft is None:
-            found, composed = await self._exposed(workflow), None
+            found, composed = await exposed_workflow(self._service, workflow), None
         elif draft is not None and workflow is None:
             found, composed = await composing.draft(self._service, draft)
         else:
@@ -137,12 +137,10 @@ class Tools:
             self._service.runs.retry(run)
         return await self._wait(request, run)
 
-    async def _exposed(self, name: str) -> Workflow:
-        workflow = await self._service.workflow(name)
-        if not workflow.expose:
-            problem = f"`{workflow.name}` has `expose: false`: only other workflows and the CLI can call it"
-            raise FlowError("not_exposed", problem)
-        return workflow
+    async def _workflow_schedule(self, request: Request, action: str, **given: Json) -> Reply:
+        from flowtool.service import schedules
+
+        return await schedules.act(self._service, action, by_person=False, **given)
 
     def _seconds(self, wait: float | None) -> float:
         """Never long enough for a host to give up on the call."""
@@ -174,11 +172,18 @@ class Tools:
             reply.cancel()
 
 
+def _is_meant(context: ServerRequestContext[Any, Any]) -> bool:
+    """Whether the client asked for this cancel. Over HTTP, a closed stream or session may just be a lost one."""
+    # The SDK's handler context has no public way to this event.
+    return context.request is None or context.session._request_outbound.cancel_requested.is_set()
+
+
 @cache
 def _parameters(name: str) -> Inputs:
     schema = FIXED_TOOLS[name].input_schema
     required = schema.get("required", ())
-    return Inputs({key: Input(Schema(each), key in required) for key, each in schema["properties"].items()})
+    properties = schema["properties"] | ({"answer": {}} if name == "workflow_answer" else {})  # any JSON
+    return Inputs({key: Input(Schema(each), key in required) for key, each in properties.items()})
 
 
 def _progress_line(news: News) -> str:

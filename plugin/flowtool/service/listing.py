@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -12,6 +13,12 @@ from flowtool.language.issues import Invalid, Issue
 from flowtool.runtime.environment import Environment
 from flowtool.service.library import Library, Stamps
 from flowtool.values import Json, decode, encode
+
+if TYPE_CHECKING:
+    from flowtool.language.model import Workflow
+    from flowtool.service.service import Service
+
+_FORMAT = 2
 
 
 class Listed(msgspec.Struct):
@@ -23,6 +30,15 @@ class Listed(msgspec.Struct):
     issues: list[Issue] = []
     """Why it can't be called."""
     stamps: Stamps = {}
+    output_schema: Json = None
+    only_reads: bool = False
+    """Its steps' powers, and its children's, prove that it changes nothing."""
+    is_closed: bool = False
+    """They prove that it reaches nothing but files."""
+
+    @property
+    def summary(self) -> str:
+        return self.description or f"Runs the workflow {self.name}."
 
 
 class _Saved(msgspec.Struct):
@@ -47,7 +63,7 @@ class Listing:
         except Invalid as invalid:
             broken.append(Listed("", invalid.issues[0].file, issues=list(invalid.issues)))
         config, library = self._environment.config, self._library
-        setting = repr((__version__, sorted(config.servers), config.limits, config.is_stand_in))
+        setting = repr((__version__, _FORMAT, sorted(config.servers), config.limits, config.is_stand_in))
         known = {each.name: each for each in self._saved.workflows} if setting == self._saved.setting else {}
         listed = [
             known[name] if name in known and library.is_current(known[name].stamps) else self._describe(name, path)
@@ -67,7 +83,10 @@ class Listing:
             return Listed(name, file, issues=[Issue("internal_error", f"it can't be checked: {error!r}", file=file)])
         schema = workflow.inputs.json_schema()
         stamps = self._library.stamps(name)
-        return Listed(name, workflow.source.file, workflow.description, schema, workflow.expose, [], stamps)
+        output, effects = workflow.output_schema and workflow.output_schema.json, _effects(workflow)
+        only_reads, is_closed = effects <= {"read"}, effects <= {"read", "write", "undeclared"}
+        file, description = workflow.source.file, workflow.description
+        return Listed(name, file, description, schema, workflow.expose, [], stamps, output, only_reads, is_closed)
 
     def _save(self, saved: _Saved) -> None:
         if saved == self._saved:
@@ -77,3 +96,30 @@ class Listing:
             self._environment.places.make_state()
             (draft := self._file.with_suffix(f".{self._environment.process_id}")).write_bytes(encode(saved))
             os.replace(draft, self._file)
+
+
+async def exposed_workflow(service: "Service", name: str) -> "Workflow":
+    """Ready to start. One that is not exposed is refused before any of its servers is started to check it."""
+    workflow = await service.workflow(name)
+    if not workflow.expose:
+        problem = f"`{workflow.name}` has `expose: false`: only other workflows and the CLI can call it"
+        raise FlowError("not_exposed", problem)
+    return await service.startable(name)
+
+
+def _effects(workflow: "Workflow") -> set[str]:
+    """The kinds of power that it and its children use. A step that acts, yet needs no power, is `undeclared`."""
+    from flowtool.language.footprint import footprint
+    from flowtool.language.model import Action
+
+    try:
+        powers = [pair for each in workflow.family for pair in footprint(each)]
+    except Exception:  # a plug-in's faulty `powers` proves nothing
+        return {"step"}
+    effects, declaring = {power.partition(":")[0] for _, power in powers}, {node for node, _ in powers}
+    for node in (node for each in workflow.family for node in each.nodes.values() if node not in declaring):
+        if isinstance(action := node.body, Action) and (
+            action.remembers or not (action.kind.pure or action.kind.waits)
+        ):
+            effects.add("undeclared")
+    return effects
