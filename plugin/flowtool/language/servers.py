@@ -12,6 +12,7 @@ _HOST_KEYS = frozenset(
         "alwaysAllow",
         "alwaysLoad",
         "autoApprove",
+        "default_tools_approval_mode",
         "description",
         "dev",
         "disabledTools",
@@ -26,6 +27,7 @@ _HOST_KEYS = frozenset(
         "source",
         "startup_timeout_ms",
         "startup_timeout_sec",
+        "supports_parallel_tool_calls",
         "timeout",
         "tool_timeout_sec",
         "tools",
@@ -43,6 +45,33 @@ def _transport(name: object) -> object:
     return _TRANSPORTS.get(plain, plain)
 
 
+class OAuth(Keys):
+    """For `flowtool login`, where the server's own metadata is not enough."""
+
+    scopes: list[Text] | None = None
+    """What to ask for. Default: what the server suggests."""
+    issuer: Text | None = None
+    """The authorization server, which alone gets the client's credentials."""
+    client_id: Text | None = Field(None, validation_alias=AliasChoices("client_id", "clientId"))
+    """A client that is registered at `issuer`. Default: flowtool registers itself."""
+    client_secret: Text | None = Field(None, validation_alias=AliasChoices("client_secret", "clientSecret"))
+    """That client's secret, if it has one."""
+    redirect_uri: Text | None = Field(None, validation_alias=AliasChoices("redirect_uri", "redirectUri"))
+    """That client's loopback address, with its port."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_hosts_write_it(cls, written: Any) -> Any:
+        if not isinstance(written, dict):
+            return written
+        keys = {key: value for key, value in written.items() if key != "enabled"}
+        if isinstance(keys.get("scopes"), str):
+            keys["scopes"] = keys["scopes"].split()
+        if port := keys.pop("callbackPort", None):
+            keys["redirect_uri"] = f"http://localhost:{port}/callback"
+        return keys
+
+
 class ServerEntry(Keys):
     """A program to start (`command`) or an address to call (`url`). `${VAR}` may stand in any text."""
 
@@ -58,6 +87,8 @@ class ServerEntry(Keys):
     """The address of a server that speaks HTTP."""
     headers: dict[str, Text] = Field(default_factory=dict, validation_alias=AliasChoices("headers", "http_headers"))
     """Sent with each request."""
+    oauth: OAuth | None = None
+    """Settings for signing in."""
     type: Annotated[Literal["stdio", "http", "sse"] | None, BeforeValidator(_transport)] = Field(
         None, validation_alias=AliasChoices("type", "transport", "transportType")
     )
@@ -81,4 +112,10 @@ class ServerEntry(Keys):
             raise ValueError("needs either `command`, a program to start, or `url`, an address to call")
         if self.type and (self.type == "stdio") != bool(self.command):
             raise ValueError(f"type {self.type} needs `{'url' if self.command else 'command'}`")
+        if self.oauth and self.command:
+            raise ValueError("`oauth` needs `url`")
         return self
+
+    @property
+    def has_own_authorization(self) -> bool:
+        return any(name.lower() == "authorization" for name in self.headers)

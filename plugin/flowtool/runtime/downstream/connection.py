@@ -128,7 +128,7 @@ class Connection:
         try:
             await self._settled.wait()
             if self._session is None:
-                raise FlowError("server_unavailable", self._sentence("is not available", self._start_error))
+                raise self._error("server_unavailable", "is not available", self._start_error)
             yield self._session
         except MCPError as error:
             raise self._failure(error) from None
@@ -153,20 +153,18 @@ class Connection:
         return FlowError("tool_error", self._redact(f"server '{self._name}' refused the request: {detail}"))
 
     def _lose(self, error: BaseException | None = None) -> FlowError:
-        loss = FlowError(
-            "server_lost",
-            self._sentence("was lost, with any state it held (the next call reconnects)", error),
-        )
+        loss = self._error("server_lost", "was lost, with any state it held (the next call reconnects)", error)
         if self._session:
             if self._link.is_process or self._session.discover_result is None:
                 self.loss = self.loss or loss
             self.retire()
         return loss
 
-    def _sentence(self, what: str, error: BaseException | None) -> str:
+    def _error(self, code: str, what: str, error: BaseException | None) -> FlowError:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        return self._redact(f"server '{self._name}' {what}: {self._link.explain(error)}")
+        message = self._redact(f"server '{self._name}' {what}: {self._link.explain(error)}")
+        return self._link.login_error(error) or FlowError(code, message)
 
     async def _live(self) -> None:
         try:

@@ -22,5 +22,8 @@ class Link(Protocol):
     def explain(self, error: BaseException | None) -> str:
         """Why the server can't be reached, for an error message."""
 
+    def login_error(self, error: BaseException | None) -> FlowError | None:
+        """What to tell the user, if the error means that they have to sign in."""
+
     def has_expired(self, error: Exception) -> bool:
         """Whether the error says that our session or credentials are no longer good."""

@@ -15,6 +15,7 @@ from flowtool.values import Json
 
 if TYPE_CHECKING:
     from flowtool.runtime.downstream.connection import Connection
+    from flowtool.runtime.downstream.login import Login
 
 T = TypeVar("T")
 
@@ -32,6 +33,7 @@ class Downstream:
         child_env: Callable[[], Mapping[str, str]],
         mask: Callable[[str], None],
         redact: Callable[[str], str],
+        logins: Path,
     ) -> None:
         self._entries = entries
         self._project_dir = project_dir
@@ -39,6 +41,7 @@ class Downstream:
         self._child_env = child_env
         self._mask = mask
         self._redact = redact
+        self._logins = logins
         self._current: dict[str, tuple[ServerEntry, Connection]] = {}
         self._open: set[Connection] = set()
         self._last_used: OrderedDict[tuple[str, str], Connection] = OrderedDict()
@@ -74,9 +77,17 @@ class Downstream:
         try:
             return await self._use(server, entries, call_on)
         except FlowError as error:
-            if error.code in ("server_lost", "server_unavailable"):
+            if error.code in ("server_lost", "server_unavailable", "login_required"):
                 self._last_used.pop(user, None)  # The run has been told, so its next call starts afresh.
             raise
+
+    def login(self, server: str) -> "Login":
+        from flowtool.runtime.downstream.login import Login
+
+        entries = self._entries()
+        if server not in entries:
+            raise unknown_server(server, entries)
+        return Login(server, self._filled(server, entries[server]), self._logins, self._mask)
 
     async def close(self) -> None:
         self._current.clear()
@@ -116,13 +127,16 @@ class Downstream:
         self._open.add(connection)
         return connection
 
-    def _link(self, server: str, entry: ServerEntry) -> Link:
+    def _filled(self, server: str, entry: ServerEntry) -> ServerEntry:
         variables = {"workspaceFolder": str(self._project_dir), **self._variables()}
-        filled = fill_variables(server, entry, variables, self._mask)
+        return fill_variables(server, entry, variables, self._mask)
+
+    def _link(self, server: str, entry: ServerEntry) -> Link:
+        filled = self._filled(server, entry)
         if entry.url:
             from flowtool.runtime.downstream.http import HttpLink
 
-            return HttpLink(filled, shown_url=entry.url)
+            return HttpLink(filled, shown_url=entry.url, login=self.login(server))
 
         from flowtool.runtime.downstream.stdio import StdioLink
 

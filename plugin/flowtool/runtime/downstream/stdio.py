@@ -57,6 +57,9 @@ class StdioLink:
         tail = self._redact(self._process.tail.decode(errors="replace")).strip()[-_TAIL_SHOWN:]
         return f"{cause}; it last wrote:\n{tail}" if tail else cause
 
+    def login_error(self, error: BaseException | None) -> None:
+        return None
+
     def has_expired(self, error: Exception) -> bool:
         return False
 
