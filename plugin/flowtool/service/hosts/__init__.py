@@ -1,0 +1,1 @@
+"""The assistants that flowtool can be added to, and their own lists of MCP servers."""
