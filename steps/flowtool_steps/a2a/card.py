@@ -17,7 +17,7 @@ BINDINGS: list[str] = [TransportProtocol.JSONRPC, TransportProtocol.HTTP_JSON]
 async def read_card(line: Line) -> AgentCard:
     """Cut down to the name and the interfaces that can be used."""
     card = await _find(line)
-    usable = [each for each in card.supported_interfaces if _is_spoken(each)]
+    usable = _spoken(card)
     if not usable:
         offers = ", ".join(f"{each.protocol_binding} {each.protocol_version}" for each in card.supported_interfaces)
         problem = f"offers {offers or 'no interface'}. This step speaks JSONRPC and HTTP+JSON, in versions 1.0 and 0.3"
@@ -33,7 +33,7 @@ async def read_card(line: Line) -> AgentCard:
 
 
 async def _find(line: Line) -> AgentCard:
-    path = line.url.raw_path.decode().partition("?")[0].rstrip("/")
+    path = _path_of(line.url)
     if path.endswith(".json"):
         return _parse(line.require_ok(await line.send(Request("GET", line.url))))
     reply = await line.send(Request("GET", line.url.copy_with(path=path + AGENT_CARD_WELL_KNOWN_PATH)))
@@ -44,7 +44,7 @@ async def _find(line: Line) -> AgentCard:
         hosts = await line.send(Request("GET", line.url.copy_with(path=AGENT_CARD_WELL_KNOWN_PATH)))
         if hosts.response.is_success:
             card = _parse(hosts)
-            if any(each.url.rstrip("/").endswith(path) for each in card.supported_interfaces):
+            if any(_path_of(parse_url(each.url, line.url)) == path for each in _spoken(card)):
                 return card
     raise failure("bad_agent_card", *reply, " (url must be the agent's base URL, or its card's)")
 
@@ -54,6 +54,14 @@ def _parse(reply: Reply) -> AgentCard:
         return parse_agent_card(parse_json(reply.body, charset(reply.response)))
     except (ValueError, ParseError):
         raise failure("bad_agent_card", *reply, ", but not an agent card") from None
+
+
+def _path_of(url: httpx.URL) -> str:
+    return url.raw_path.decode().partition("?")[0].rstrip("/")
+
+
+def _spoken(card: AgentCard) -> list[AgentInterface]:
+    return list(filter(_is_spoken, card.supported_interfaces))
 
 
 def _is_spoken(interface: AgentInterface) -> bool:
