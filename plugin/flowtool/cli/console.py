@@ -1,0 +1,50 @@
+"""`flowtool console`."""
+
+import os
+import secrets
+import sys
+import webbrowser
+from argparse import Namespace
+from threading import Thread
+
+from flowtool.cli import printing
+from flowtool.cli.printing import say, show, show_json
+from flowtool.cli.serving import until_stopped
+from flowtool.console.app import make_app
+from flowtool.console.gate import Keys, is_loopback
+from flowtool.console.listening import address_of, listen, serve
+from flowtool.console.site import Site
+from flowtool.service.service import Service
+
+_VARIABLE = "FLOWTOOL_CONSOLE_TOKEN"
+
+
+async def console(service: Service, arguments: Namespace) -> int:
+    service.environment.refresh()
+    # This process carries runs on, and none of their steps may have the token.
+    given = service.environment.environ.pop(_VARIABLE, "").strip()
+    os.environ.pop(_VARIABLE, None)
+    keys = Keys(given or secrets.token_urlsafe(24))
+    service.environment.secrets.hide(keys.token)
+    site = Site(service, keys, {"duration": printing.duration, "size": printing.size, "plain": printing.plain})
+    with listen(arguments.host, arguments.port) as listener:
+        address = address_of(listener)
+        link = address if given else f"{address}#token={keys.token}"
+        if arguments.json:
+            show_json({"url": link})
+        else:
+            say(f"The console of {service.places.project} is at this address. Ctrl-C stops it.")
+            show(link)
+        if given:
+            say(f"Sign in with the value of {_VARIABLE}.")
+        if not is_loopback(arguments.host):
+            say("Other machines can reach this address, and the token travels unencrypted. An SSH tunnel is safer.")
+        if not arguments.no_open and _has_screen():
+            # Any process can read a browser's command line, so that gets a pass for one use and not the token.
+            Thread(target=webbrowser.open, args=[f"{address}#token={keys.new_pass('sign-in')}"], daemon=True).start()
+        return await until_stopped(service, serve(make_app(site, arguments.host), listener), site.leaving.set)
+
+
+def _has_screen() -> bool:
+    """Without one, `webbrowser` would put a text browser in the terminal."""
+    return sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))

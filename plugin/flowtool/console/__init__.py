@@ -1,0 +1,1 @@
+"""The console: local web pages on the service layer."""

@@ -1,0 +1,130 @@
+"""A person's edits of workflow files. They need no consent, replace only what was read, and keep what they replace."""
+
+import asyncio
+import re
+import stat
+import time
+from contextlib import suppress
+from difflib import unified_diff
+from pathlib import Path
+from typing import NamedTuple
+
+from flowtool.errors import FlowError
+from flowtool.language.issues import Invalid, Issue, choices
+from flowtool.language.source import Source, tool_name
+from flowtool.service import saving
+from flowtool.service.checking import check_with_tools
+from flowtool.service.graph import Graph, graph_of
+from flowtool.service.library import name_problem
+from flowtool.service.service import Service
+from flowtool.values import clip
+
+
+class File(NamedTuple):
+    name: str
+    path: Path
+    shown: str
+    text: str | None
+    """None if there is no such file yet."""
+
+    @property
+    def version(self) -> str | None:
+        return None if self.text is None else saving.version_of(self.text)
+
+
+class Editor:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._store = service.runs.store
+
+    def file(self, name: str) -> File:
+        return File(name, self._path(name), self.shown(name), saving.current_text(self._service, name))
+
+    def shown(self, name: str) -> str:
+        return self._service.places.show(self._path(name))
+
+    def existing(self, name: str) -> File:
+        if name not in (files := self._service.library.files()):
+            raise FlowError("unknown_workflow", f"there is no workflow `{clip(name, 80)}`. {choices(name, files)}")
+        return self.file(name)
+
+    def old_text(self, name: str, version: str) -> str:
+        if (text := self._store.shelf.version_text(name, version)) is None:
+            raise FlowError("unknown_version", f"`{clip(name, 80)}` has no version `{clip(version, 40)}`")
+        return text
+
+    async def check(self, name: str, text: str) -> tuple[list[Issue], Graph | None]:
+        """A text with issues has no graph."""
+        service, source = self._service, Source(name, self.shown(name), str(self._path(name).parent), text)
+        try:
+            service.environment.refresh()
+            self._require_size(text)
+            workflow = await asyncio.to_thread(service.library.build, source)
+        except Invalid as invalid:
+            return list(invalid.issues), None
+        return await check_with_tools(service, workflow), graph_of(workflow, service.environment.secrets.redact)
+
+    def save(self, name: str, text: str, base: str | None) -> File:
+        """`base` is the version that was edited, or None for a new file. A text with issues is saved too."""
+        self._require_size(text)
+        old = self._keep(name, base)
+        if old.text is None:
+            _require_name(name)
+        elif "\r\n" in old.text:  # a browser's editor knows one kind of line end
+            text = re.sub(r"\r?\n", "\r\n", text)
+        with self._store.transaction():  # the write lock keeps another process's save from coming between
+            self._unchanged(name, base)
+            path = old.path.resolve()  # a link stays a link
+            mode = None if old.text is None else stat.S_IMODE(path.stat().st_mode)
+            saving._replace(path, text)
+            if mode is not None:
+                with suppress(OSError):
+                    path.chmod(mode)
+            self._store.shelf.keep_version(name, saving.version_of(text), text, time.time())
+        return old._replace(text=text)
+
+    def delete(self, name: str, base: str) -> None:
+        self.existing(name)
+        self._keep(name, base)
+        with self._store.transaction():
+            file = self._unchanged(name, base)
+            try:
+                file.path.unlink()
+            except OSError as error:
+                raise FlowError("file_error", f"{file.shown} can't be deleted: {error.strerror}") from None
+
+    def _path(self, name: str) -> Path:
+        """Where the workflow is, in any folder, or else where a new one goes."""
+        return Path(self._service.library.files().get(name) or saving.destination(self._service, tool_name(name)))
+
+    def _keep(self, name: str, base: str | None) -> File:
+        file = self._unchanged(name, base)
+        if file.text is not None:
+            with self._store.transaction(sync=True):
+                self._store.shelf.keep_version(name, saving.version_of(file.text), file.text, time.time())
+        return file
+
+    def _unchanged(self, name: str, base: str | None) -> File:
+        file = self.file(name)
+        if file.version == base:
+            return file
+        if base is None:
+            raise FlowError("conflict", f"{file.shown} exists already: choose another name")
+        fate = "been deleted" if file.text is None else "changed on disk"
+        raise FlowError("conflict", f"{file.shown} has {fate} since you opened it, so it was left as it is")
+
+    def _require_size(self, text: str) -> None:
+        if len(text.encode()) > (most := self._service.environment.config.limits.file_bytes):
+            raise Invalid([Issue("too_large", f"the text is larger than {most:,} bytes (limits.file_bytes)")])
+
+
+def changes(old: str, new: str) -> str:
+    """A unified diff, less its two lines of file names."""
+    return "\n".join(list(unified_diff(old.splitlines(), new.splitlines(), lineterm=""))[2:])
+
+
+def _require_name(name: str) -> None:
+    if name != tool_name(name):
+        raise FlowError("bad_name", f"a name has lower-case letters, digits and `_`, as in `{tool_name(name)[:40]}`")
+    if problem := name_problem(name):
+        raise FlowError("bad_name", problem)
