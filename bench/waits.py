@@ -16,7 +16,7 @@ from platformdirs import user_cache_path
 WORKFLOWS = {
     "ask": "steps: [{id: q, type: ask, message: Which, timeout: 30d}]",
     "many": "inputs: {n: integer}\nsteps: [{id: q, type: ask, message: Which, for_each: lists.range(inputs.n)}]",
-    "stuck": "steps: [{id: a, type: script, idempotent: true, run: '[ -e began ] && touch again || { touch began; sleep 60; }'}]",
+    "stuck": "steps: [{id: a, type: script, idempotent: true, run: 'mkdir began && sleep 60 || touch again'}]",
 }
 
 

@@ -74,10 +74,7 @@ class Service:
         await asyncio.sleep(_FIRST_LOOK_SECONDS)
         while not self._has_journal():
             await asyncio.sleep(_FIRST_LOOK_SECONDS)
-        try:
-            from flowtool.service import schedules
-        except ImportError:  # TEMP
-            return await self.runs.runner.serve()
+        from flowtool.service import schedules
 
         await asyncio.gather(self.runs.runner.serve(), schedules.serve(self))
 
