@@ -1,6 +1,12 @@
 """A goal ends its schedule when met, and pauses it at its limits."""
 
+import json
+
 import pytest
+
+from flowtool.errors import FlowError
+from support import models
+from support.project import eventually
 
 COUNT = """
     steps:
@@ -13,6 +19,14 @@ COUNT = """
 def aim(project, clock, person):
     project.workflow("job", COUNT)
     return lambda **goal: person("set", workflow="job", cron="* * * * *", goal=goal)
+
+
+@pytest.fixture
+def model(project):
+    with models.Scripted() as model:
+        project.configure(json.dumps({"models": {"default": model.entry()}, "notify": "tell"}))
+        project.workflow("tell", "steps: [{id: a, type: value, value: 1}]")
+        yield model
 
 
 def verdicts(schedule):
@@ -69,3 +83,52 @@ def test_a_run_from_before_the_goal_changed_is_not_judged_by_the_new_one(project
     project.call("workflow_answer", run=run, id="go", answer=1)
     after = tick("job", until=lambda now: now["runs"])
     assert (after["status"], len(after["history"])) == ("active", 1)
+
+
+def test_a_judge_gives_each_verdict_with_its_reason(model, aim, tick, person):
+    model.says(*map(models.verdicts, ("fail", "unsure", "pass")))
+    aim(judge="The count is high, not ${{ secrets.X }}")
+    met = [tick("job") for _ in range(3)][-1]
+    assert (met["status"], verdicts(met)) == ("met", ["not_met", "unknown", "met"])
+    assert (met["history"][2]["reason"], met["spent"]["tokens"], len(model.asked)) == ("it is a fail", 360, 3)
+    assert "The count is high, not ${{ secrets.X }}" in model.heard()
+    assert json.loads(model.asked[-1]["messages"][-1]["content"]) == {"count": 3}
+    eventually(lambda: len(person("runs", workflow="tell")) >= 3)
+    assert len(person("runs", workflow="tell")) == 3  # nothing of the judge's own runs
+
+
+def test_a_judge_that_fails_gives_no_verdict(model, aim, tick):
+    model.says(models.failure(400, message="no such model"))
+    aim(judge="The count is high")
+    [last] = tick("job")["history"]
+    assert (last["verdict"], "no such model" in last["reason"]) == ("unknown", True)
+
+
+def test_a_judge_needs_a_model(aim):
+    with pytest.raises(FlowError, match=r"in `goal`: .*model"):
+        aim(judge="The count is high")
+
+
+def test_a_judge_needs_consent_to_the_power_model(project, model, aim):
+    asked = project.call("workflow_schedule", action="set", workflow="job", cron="@daily", goal={"judge": "It is high"})
+    assert asked["waiting"][0]["message"].endswith("\n- schedule\n- model")
+
+
+def test_the_budget_is_for_all_of_a_goals_runs(project, model, aim, tick, person):
+    project.workflow("job", "steps: [{id: a, type: model, prompt: Hello}]")
+    aim(check="false", max_runs=9, budget={"tokens": 200})
+    assert tick("job")["status"] == "active"
+    assert tick("job")["reason"] == {"code": "budget", "message": "its budget for tokens is spent: 240 of 200"}
+    with pytest.raises(FlowError, match="budget for tokens is spent"):
+        person("resume", id="job")
+    assert aim(check="false", max_runs=9, budget={"tokens": 300})["spent"]["tokens"] == 240
+    project.workflow("job", "steps: [{id: a, type: model, prompt: Hello}, {id: b, type: model, prompt: Again}]")
+    run = tick("job", until=lambda now: now["history"][0]["status"] == "waiting")["history"][0]["run"]
+    assert "tokens 120 of 60" in project.call("workflow_status", run=run)["waiting"][0]["message"]
+
+
+def test_a_cost_budget_pauses_a_goal_whose_cost_is_unknown(model, aim, tick):
+    model.says(models.verdicts("fail"))
+    aim(judge="The count is high", budget={"cost": 5})
+    reason = tick("job")["reason"]
+    assert (reason["code"], "price is unknown" in reason["message"]) == ("budget", True)

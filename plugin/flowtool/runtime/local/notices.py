@@ -9,11 +9,11 @@ _NEW_WAITS = """
     SELECT waits.rowid, waits.run, waits.id, waits.asked FROM unattended CROSS JOIN waits INDEXED BY open_waits
     WHERE waits.run = unattended.run AND waits.state = 'open' AND waits.rowid > unattended.told_through
 """
-# A schedule first has its say on its run. A run that retention has removed counts as ended.
+# A schedule first has its say on its run and its judge. A run that retention has removed counts as ended.
 _NEW_ENDS = """
     SELECT run, remark FROM unattended
     WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = unattended.run AND ended IS NULL)
-      AND NOT EXISTS (SELECT 1 FROM schedules WHERE run = unattended.run)
+      AND NOT EXISTS (SELECT 1 FROM schedules WHERE run IS NOT NULL AND unattended.run IN (run, judge))
 """
 
 

@@ -183,7 +183,7 @@ def _activated(old: Schedule | None, change: _Change, now: float) -> Schedule:
         new = Schedule(change.id, plan, change.edition, due=due, state_key=state_key)
         return replace(new, revision=old.revision, run=old.run, judge=old.judge) if old else new
     if old.due is not None and (old.plan.cron, old.plan.timezone) == (plan.cron, plan.timezone):
-        due = old.due  # a tick that is late stays due
+        due = min(due, old.due)  # a tick that is late stays due
     new = replace(old, plan=plan, edition=change.edition, status="active", reason=None, due=due, failures=0)
     if problem := goals.budget_problem(new):
         raise FlowError("budget_spent", f"`{new.id}` can't go on, as {problem}. `set` its goal with another budget")

@@ -12,6 +12,7 @@ from flowtool.language.source import Source
 from flowtool.language.validation import fill_keys
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.schedules import Goal, Schedule
+from flowtool.service.estimates import model_issues
 from flowtool.service.notifying import ending_of, problem_in
 from flowtool.step import Budget, Keys
 from flowtool.values import Json, clip, encode
@@ -38,8 +39,8 @@ def checked_goal(service: "Service", workflow: Workflow, written: Json) -> Goal:
             raise FlowError("bad_goal", "give either `check`, an expression, or `judge`, plain words for a model")
         if keys.check:
             _check_names(keys.check, workflow)
-        if keys.judge:
-            judging_workflow(service, keys.judge)
+        elif issues := model_issues(judging_workflow(service, keys.judge or ""), service.environment, to_run=False):
+            raise Invalid(issues)
     except FlowError as error:
         message = error.issues[0].message if isinstance(error, Invalid) else error.message
         raise FlowError("bad_goal", f"in `goal`: {message}") from None
@@ -64,7 +65,7 @@ def judging_workflow(service: "Service", words: str) -> Workflow:
         "inputs": {"result": {}},
         "steps": [{"id": "verdict", "type": "branch", "input": "${{ inputs.result }}", "cases": [met]}],
     }
-    return service.library.build(Source("(goal judge)", "", str(service.places.project), encode(definition).decode()))
+    return service.library.build(Source("goal_judge", "", str(service.places.project), encode(definition).decode()))
 
 
 async def check_verdict(service: "Service", check: str, run_id: str) -> tuple[bool | None, str | None]:
@@ -87,7 +88,7 @@ async def judge_verdict(service: "Service", judge: RunRow | None) -> tuple[bool 
 
 
 def with_usage(spent: dict[str, float | None], run: RunRow | None) -> dict[str, float | None]:
-    total, usage = dict(spent), ending_of(run).get("usage")
+    total, usage = dict(spent), ending_of(run).get("usage", {})
     for name in Budget.model_fields if usage else ():
         before, amount = total.get(name, 0), usage[name]
         total[name] = None if before is None or amount is None else round(before + amount, 9)
