@@ -32,10 +32,12 @@ def hosted(project):
 def test_a_running_server_asks_for_a_login_then_uses_it_and_never_shows_the_token(project, transport):
     with Hosted(transport) as hosted:
         configure(project, docs={"url": hosted.url, "type": transport})
-        error = project.error(WHOAMI)
+        failed = project.run(WHOAMI)
+        error = failed["error"]
         assert (error["code"], "run `flowtool login docs`" in error["message"]) == ("login_required", True)
         assert log_in(project) == {"server": "docs", "signed_in": True}
-        assert project.result(WHOAMI) == "you sent ***"
+        project.call("workflow_control", run=failed["run"], action="retry")
+        assert project.call("workflow_status", run=failed["run"], wait=30)["result"] == "you sent ***"
         project.restart()
 
 

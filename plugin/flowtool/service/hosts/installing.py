@@ -18,7 +18,10 @@ _PASSED_ON = (
     *("FLOWTOOL_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "SSH_AUTH_SOCK", "VIRTUAL_ENV", "SSL_CERT_FILE"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
 )
-_MODEL_KEYS = ("ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY")
+_FOR_MODELS = (
+    *("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    *("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL"),
+)
 # A call may be asked to wait for a long run, or be held open by a person's dialog.
 _CODEX_TIMEOUTS = {"startup_timeout_sec": 60, "tool_timeout_sec": 3600}
 
@@ -81,7 +84,7 @@ def _variables(service: Service) -> list[str]:
     named: set[str] = set()
     with suppress(FlowError):
         if service.environment.refresh().models:
-            named.update(_MODEL_KEYS)
+            named.update(_FOR_MODELS)
     for path in (service.places.project_config, service.places.user_config):
         with suppress(FlowError):
             named.update(found["name"] for found in REFERENCE.finditer(files.read_text(path)))
