@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flowtool.errors import FlowError
 from flowtool.server.http.hooks import HEALTH, error_response
+from flowtool.service.webserver import bind
 from flowtool.values import clip
 
 _AUTHORITY = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[\w.-]*))(?::(?P<port>[0-9]{1,5}))?", re.ASCII)
@@ -25,15 +26,7 @@ def listen(address: str) -> tuple[str, socket.socket]:
     if not parts or not parts["port"] or int(parts["port"]) > 65535:
         raise FlowError("bad_arguments", f"--http takes HOST:PORT, such as 127.0.0.1:8765, not `{clip(address, 80)}`")
     host = parts["v6"] or parts["name"] or "127.0.0.1"
-    try:
-        listener = socket.create_server(
-            (host, int(parts["port"])), family=socket.AF_INET6 if parts["v6"] else socket.AF_INET
-        )
-    except (OSError, TypeError) as error:
-        reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise FlowError("cannot_listen", f"can't listen on {clip(address, 80)}: {reason}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return host, listener
+    return host, bind(host, int(parts["port"]))
 
 
 @dataclass(frozen=True)
