@@ -9,9 +9,15 @@ from contextlib import closing
 
 import pytest
 
+import flowtool.step
 from support.manual import examples
 
 PAGE = "step-types.md"
+PUBLIC = """
+    COMPUTED Budget CallResult Callee CalleeInfo Context Duration Expression Feedback FlowError Json Keys
+    ModelEntry ModelStep Outline Output Problem Question Remembering Step StepError Surroundings Text ToolInfo
+    ToolReply ToolServers TurnTaking Usage Words as_text clip fixed has_expression host_power listing
+"""
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +42,11 @@ def shop(project, site):
             "CREATE TABLE orders (id, customer); INSERT INTO orders VALUES (1, 'it''s'), (2, 'other')"
         )
     return project
+
+
+def test_the_public_names_are_these():
+    assert flowtool.step.__all__ == PUBLIC.split()
+    assert all(hasattr(flowtool.step, name) for name in flowtool.step.__all__)
 
 
 def test_it_runs_is_checked_and_is_held_to_its_powers(shop):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from support import models
 from support.served import Served
 from support.web import Reply, Web
 
@@ -187,6 +188,35 @@ def test_the_trace_comes_from_the_caller_goes_on_downstream_and_holds_no_data(pr
     assert (seen.split("-")[:3], sent.parent) == (header_of(sent), receiver.named("tool where").id)
     assert "marker-of-an-input" in refusal
     assert b"marker" not in b"".join(receiver.sent())
+
+
+def run_a_judged_agent(project):
+    project.write("notes.txt", "marker-of-a-file")
+    project.workflow(
+        "reads",
+        "steps: [{id: helper, type: agent, prompt: marker-of-a-prompt, tools: [read_file], verify: {judge: marker-of-a-claim}}]",
+    )
+    with models.Scripted() as model:
+        model.says(models.call("read_file", path="notes.txt"), "marker-of-an-answer", models.verdicts("pass"))
+        project.configure(json.dumps({"models": {"default": model.entry()}}))
+        reply = project.cli_json("run", "reads")
+    assert reply.get("result") == "marker-of-an-answer", reply
+
+
+def test_an_agents_turns_calls_and_judge_are_under_its_span(project, receiver):
+    run_a_judged_agent(project)
+    inside = [(path, "helper") for path in ("helper", "helper", "helper/judge", "helper/read_file[0]")]
+    assert receiver.nesting() == sorted([("helper", "run"), *inside, ("helper/judge", "helper/judge")])
+    assert b"marker" not in b"".join(receiver.sent())
+
+
+@pytest.mark.xfail(strict=True, reason="the model steps do not switch on their library's spans")
+def test_each_model_call_is_under_its_turn(project, receiver):
+    run_a_judged_agent(project)
+    names = {each.id: each.name for each in receiver.spans()}
+    chats = [each for each in receiver.spans() if each.attributes.get("gen_ai.operation.name") == "chat"]
+    assert [names[each.parent] for each in chats] == ["agent helper turn", "agent helper turn", "judge judge turn"]
+    assert chats[0].attributes["gen_ai.usage.input_tokens"] == models.INPUT_TOKENS
 
 
 def test_a_retried_run_gets_a_second_span_in_the_same_trace(project, receiver):
