@@ -1,5 +1,6 @@
 """JSON values, and the one way that each becomes text."""
 
+import re
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any, TypeAlias
@@ -10,6 +11,7 @@ Json: TypeAlias = Any
 Location: TypeAlias = tuple[str | int, ...]
 
 REPLY_BYTES = 10_000
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 encode = msgspec.json.encode
 decode = msgspec.json.decode
@@ -23,6 +25,11 @@ def as_text(value: Json) -> str:
 def readable(value: Json) -> str:
     """Text as it is, and anything else as indented JSON."""
     return value if isinstance(value, str) else msgspec.json.format(encode(value), indent=2).decode()
+
+
+def visible(text: str) -> str:
+    """With the characters spelled out that could steer a terminal, or hide or reorder what a person reads."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def clip(text: str, length: int) -> str:

@@ -54,7 +54,8 @@ class ListFiles(Step):
 
     @classmethod
     def powers(cls, keys: Mapping[str, Json]) -> Iterable[str]:
-        if (glob := fixed(keys["glob"])) is None:
+        glob = fixed(keys["glob"])
+        if glob is None or any(".." in rest for _, rest in map(_split, _alternatives(glob))):
             return ["read:*"]
         return [f"read:{start / '**' if rest else start}" for start, rest in map(_split, _alternatives(glob))]
 

@@ -183,3 +183,33 @@ def test_a_tools_arguments_are_checked_against_its_real_schema_before_any_step_r
     for issues in (compose(project, text)["issues"], project.issues(text)):
         assert {(each["line"], "`text`" in each["message"]) for each in issues} == {(3, True)}
     assert not (project.dir / "made").exists()
+
+
+@pytest.mark.parametrize(
+    ("definition", "value"),
+    [
+        ("steps:\n- id: a\n  type: value\n  value: |\n    a\n     \n    b\n", "a\n \nb\n"),
+        ("steps:\n- id: a\n  type: value\n  value: |+\n    x\n\n\n", "x\n\n\n"),
+        ("steps:\n- id: a\n  type: value\n  value: |\n    x", "x"),
+        (
+            {"steps": [{"id": "a", "type": "value", "value": ["a\x85\n", " b\n\n", "\tc"]}]},
+            ["a\x85\n", " b\n\n", "\tc"],
+        ),
+    ],
+)
+def test_a_saved_file_means_exactly_what_was_sent(project, definition, value):
+    project.configure("policy: {grant: [save]}")
+    compose(project, definition, name="exact")
+    assert project.call("exact")["result"] == value
+
+
+def test_a_json_file_is_left_alone_if_nothing_changed_and_else_gives_way_to_yaml(project):
+    text = '{"steps": [{"id": "a", "type": "script", "run": ["echo", 1.10]}]}\n'
+    project.write("workflows/j.json", text)
+    version = compose(project, text, name="j")["version"]
+    assert project.read("workflows/j.json") == text
+    consent(project, compose(project, "steps: [{id: a, type: script, run: [echo, 010]}]", name="j", base=version))
+    assert ([path.name for path in (project.dir / "workflows").iterdir()], project.call("j")["result"]) == (
+        ["j.yaml"],
+        "010",
+    )

@@ -66,6 +66,8 @@ SECRET = "${{ secrets.API_TOKEN }}"
         (script("cat", stdin_file="a/../b"), ["script:cat", "read:b"]),
         (read("${{ project.dir }}/a"), ["read:a"]),
         (read("docs/${{ 'a' }}"), ["read:*"]),
+        (read("${{ run.dir }}/../a"), ["read:*"]),
+        (read("$RUN_DIR/../a"), ["read:*"]),
         ({"type": "list_files", "glob": "{a,b/c}/**/*.md"}, ["read:a/**", "read:b/c/**"]),
         ({"type": "write_file", "path": "${{ run.dir }}/a", "content_file": "b"}, ["write:$RUN_DIR", "read:b"]),
         (get("https://u:p@Example.com:8443/${{ 1 }}"), ["http:example.com"]),
@@ -170,7 +172,7 @@ def test_a_path_grant_is_not_widened_by_dots_links_or_computing(project):
     (project.dir / "docs/folder").symlink_to("../private")
     assert start(project, read("docs/a.md"))["result"] == "public"
     assert start(project, {"type": "list_files", "glob": "docs/**/*.md"})["result"] == ["docs/a.md"]
-    assert start(project, {"type": "list_files", "glob": "docs/*/../../private/*"})["result"] == []
+    assert asks_for(start(project, {"type": "list_files", "glob": "docs/*/../../private/*"})) == ["read:*"]
     for path in ("docs/../private/b.md", "docs/link.md", "docs/folder/b.md"):
         assert asks_for(start(project, read(path))) == ["read:private/b.md"]
     assert asks_for(start(project, read("docs/${{ '../private/b.md' }}"))) == ["read:*"]
@@ -275,11 +277,11 @@ def test_a_projects_server_needs_trust_and_again_when_it_changes(project):
 
 def test_deny_wins_over_a_grant_and_holds_for_trusted_files_too(project, web):
     project.write("Keys/a", "private")
-    grant(project, "script", "read:*", deny=["script:touch", "read:keys/", "http:127.0.0.1"])
+    grant(project, "script", "read:*", deny=["script:touch", "read:keys", "http:127.0.0.1"])
     [issue] = draft(project, TOUCH)["issues"]
     assert (issue["code"], issue["line"]) == ("denied", 2)
     assert start(project, script("${{ '/usr/bin/touch' }}", "made"))["error"]["code"] == "denied"
-    for step in (TOUCH, read("./Keys/a"), get(web.by_name)):
+    for step in (TOUCH, TOUCH | {"cwd": ".", "env": {"A": "b"}}, read("./Keys/a"), get(web.by_name)):
         assert project.error(json.dumps({"steps": [{"id": "a", **step}]}))["code"] == "denied"
     assert web.requests == []
 
@@ -288,3 +290,27 @@ def test_deny_wins_over_a_grant_and_holds_for_trusted_files_too(project, web):
 def test_a_mistyped_pattern_is_an_issue_and_not_a_rule_that_never_matches(project, pattern):
     grant(project, deny=[pattern])
     assert draft(project, TOUCH)["issues"][0]["path"] == "policy.deny.0"
+
+
+def test_no_step_writes_the_file_that_a_workflow_links_to(project):
+    grant(project, "write:lib/**")
+    (project.dir / "workflows").mkdir()
+    (project.dir / "workflows/w.yaml").symlink_to("../lib/w.yaml")
+    reply = draft(project, {"type": "write_file", "path": "lib/w.yaml", "content": "steps: []"})
+    assert reply["issues"][0]["code"] == "path_denied"
+
+
+def test_a_workflow_that_makes_requests_is_never_saved_unasked(project):
+    grant(project, "save", "http:example.com")
+    saving = project.call(
+        "workflow_compose", definition={"steps": [{"id": "a", **get("https://example.com")}]}, name="mine"
+    )
+    assert asks_for(saving) == []
+
+
+def test_the_person_sees_all_of_the_command_first_and_as_plain_characters(project):
+    project.env["API_TOKEN"] = "; touch pwned"
+    assert start(project, {"type": "script", "run": "echo ; touch pwned"})["error"]["code"] == "misplaced_secret"
+    composed = draft(project, {"type": "script", "run": "touch a #\r\x1b[2K\u202e"}, inputs={"filler": "string"})
+    waiting = project.call("workflow_start", draft=composed["draft"], inputs={"filler": "x" * 30_000})
+    assert "touch a #\\r\\x1b[2K\\u202e" in consent(project, waiting, approved=False)[1]

@@ -3,9 +3,10 @@
 import os
 import random
 import resource
+import sqlite3
 import threading
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 
 import psutil
@@ -167,3 +168,33 @@ def test_when_the_journal_cannot_grow_the_run_stays_as_last_committed(project):
     assert project.read("log") == ""
     wire.kill()
     assert project.call("workflow_status", run=run, wait=30)["result"] == "b"
+
+
+def test_a_killed_rollback_counts_as_having_undone_and_its_unmarked_process_is_ended(project):
+    project.workflow(
+        "job",
+        """
+        steps:
+          - {id: make, type: script, run: touch made}
+          - id: use
+            type: script
+            run: "[ -e pids ] && ls made"
+            on_error: [{id: undo, type: script, run: "rm made; echo $$ > pids; exec env -i sleep 300"}]
+        """,
+    )
+    wire = Wire(project)
+    run = wire.call("workflow_start", workflow="job", wait=0)["run"]
+    pids = pids_in(project, 1)
+    wire.kill()
+    assert project.cli_json("cancel", run)["status"] == "cancelled"
+    all_gone(pids)
+    assert project.call("workflow_start", workflow="job", reuse=run)["result"] == "made"
+
+
+def test_a_run_whose_journal_is_damaged_ends_with_that_cause_when_it_is_cancelled(project):
+    run = project.run("steps: [{id: q, type: ask, message: A}]")["run"]
+    project.restart()
+    with closing(sqlite3.connect(next(project.home.rglob("journal.db")))) as database, database:
+        database.execute("UPDATE journal SET entries = x'7b' WHERE number = 2")
+    reply = project.cli_json("cancel", run)
+    assert (reply["status"], reply["error"]["code"]) == ("failed", "damaged_journal")

@@ -172,3 +172,17 @@ def test_state_is_private_and_outside_the_project(project):
     [state] = (project.home / "state").iterdir()
     assert state.stat().st_mode & 0o777 == 0o700
     assert [path.name for path in project.dir.iterdir()] == ["workflows"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("steps:\n\t- id: a\n", "a tab"), ("inputs:\xa0\n  a: string\nsteps: []", "no-break")]
+)
+def test_a_space_that_is_not_one_is_named(project, text, words):
+    project.write("workflows/odd.yaml", text.encode())
+    assert words in project.call("odd")["issues"][0]["message"]
+
+
+def test_check_finds_a_bad_cron_line(project):
+    project.workflow("timed", "description: Timed.\nschedule: 61 * * * *\n" + ONE % 1)
+    [issue] = project.cli_json("check")["issues"]
+    assert (issue["code"], issue["line"]) == ("bad_cron", 2)

@@ -157,3 +157,119 @@ def test_reuse_keeps_a_persons_answer_only_for_the_same_file_and_inputs(project)
     assert start(project, inputs={"to": "production"}, reuse=run)["status"] == "waiting"
     write(project, steps[0], logged("act"), top="inputs: {to: string}")
     assert start(project, inputs={"to": "staging"}, reuse=run)["status"] == "waiting"
+
+
+def retry(project, run):
+    return project.call("workflow_control", run=run, action="retry")
+
+
+def test_a_retry_that_cannot_even_prepare_a_finished_step_does_not_lose_it(project):
+    project.env["PAY"] = "a-long-secret"
+    write(project, logged("pay", env="{K: '${{ secrets.PAY }}'}"), logged("b", "[ -e fixed ]"))
+    run = start(project)["run"]
+    del project.env["PAY"]
+    project.restart()
+    assert retry(project, run)["error"]["step"] == "b"
+    project.write("fixed", "")
+    assert retry(project, run)["status"] == "succeeded"
+    assert ran(project).count("pay") == 1
+
+
+def test_retry_keeps_nothing_from_a_blocks_earlier_attempt(project):
+    inner = [
+        logged("reset", "[ ! -e built -o -e fixed ]"),
+        logged("build", "touch built"),
+        logged("ship", "[ -e fixed ]"),
+    ]
+    write(
+        project, "- id: g\n  type: group\n  retry: {attempts: 2, delay: 0}\n  steps:", *(f"  {each}" for each in inner)
+    )
+    run = start(project)["run"]
+    assert ran(project) == ["reset", "build", "ship", "reset"]
+    project.write("fixed", "")
+    assert retry(project, run)["status"] == "succeeded"
+    assert ran(project) == ["reset", "build", "ship"]
+
+
+def test_a_loop_that_ran_out_polls_anew_on_retry_and_goes_on_once_its_limit_is_raised(project):
+    def loop(limit):
+        return f"- id: l\n  type: loop\n  max_iterations: {limit}\n  until: index == 2\n  steps:\n  {logged('poll')}"
+
+    write(project, logged("before"), loop(2))
+    run = start(project)["run"]
+    ran(project)
+    assert (retry(project, run)["error"]["code"], ran(project)) == ("too_many_rounds", ["poll"] * 2)
+    write(project, logged("before"), loop(3))
+    assert (start(project, reuse=run)["status"], ran(project)) == ("succeeded", ["poll"])
+
+
+def test_a_step_whose_output_was_deleted_is_done_again(project):
+    write(
+        project,
+        logged("a", "seq 9999", idempotent="true"),
+        logged("b", "[ -e fixed ]", stdin_file="'${{ steps.a.path }}'"),
+    )
+    run = start(project)["run"]
+    for output in project.home.rglob("outputs/*"):
+        output.unlink()
+    project.write("fixed", "")
+    assert retry(project, run)["status"] == "succeeded"
+
+
+def test_reuse_follows_items_that_moved_and_repeats_all_the_steps_of_one_that_changed(project):
+    write(
+        project,
+        "- id: g\n  type: group\n  for_each: inputs.items\n  steps:",
+        "  " + logged("fetch", args="['${{ item }}']"),
+        "  " + logged("deploy"),
+        top="inputs: {items: array}",
+    )
+    run = start(project, inputs={"items": ["a", "x", "y"]})["run"]
+    ran(project)
+    start(project, inputs={"items": ["x", "x", "y", "b"]}, reuse=run)
+    assert ran(project) == ["fetch x", "deploy", "fetch b", "deploy"]
+
+
+def test_a_reused_run_has_its_own_id_and_its_own_copy_of_the_scratch_files(project):
+    first = "- {id: w, type: write_file, path: '${{ run.dir }}/f', content: one}"
+    write(project, first, logged("named", "mkfifo $2/pipe$1", args="['${{ run.id }}', '${{ run.dir }}']"))
+    run = start(project)["run"]
+    more = "- {id: more, type: write_file, path: '${{ steps.w.file }}', content: two, append: true}"
+    write(
+        project,
+        first,
+        logged("named", "mkfifo $2/pipe$1", args="['${{ run.id }}', '${{ run.dir }}']"),
+        more,
+        "- {id: r, type: read_file, path: '${{ run.dir }}/f'}",
+    )
+    reply = start(project, reuse=run)
+    assert reply["result"] == "onetwo"
+    assert [line.split()[1] for line in ran(project)] == [run, reply["run"]]
+
+
+def test_stop_after_a_step_that_is_never_reached_still_stops_there(project):
+    write(
+        project, "- id: b\n  type: branch\n  cases:\n  - when: 1 > 2\n    steps:\n    " + logged("x"), logged("deploy")
+    )
+    assert (start(project, stop_after="x")["result"], ran(project)) == (None, [])
+
+
+def test_an_accepted_step_is_never_tested_into_running_again(project):
+    project.configure("policy: {unattended_answers: true}")
+    write(project, logged("a", "sleep 300", parse="json", retry=3))
+    run = start(project, wait=0)["run"]
+    eventually(lambda: project.read("log"))
+    project.call("workflow_control", run=run, action="cancel")
+    retry(project, run)
+    assert project.cli_json("answer", run, "--value", '{"action": "accept"}')["result"] is None
+    assert ran(project) == ["a"]
+
+
+def test_reuse_asks_for_a_review_again_once_the_file_has_changed(project):
+    project.configure("policy: {unattended_answers: true}")
+    reviewed = logged("a", "echo 1", verify="{check: steps.a.data > 1, on_fail: review}")
+    write(project, reviewed, logged("publish", "false"))
+    run = start(project)["run"]
+    assert project.cli_json("answer", run, "--value", '{"action": "accept"}')["error"]["step"] == "publish"
+    write(project, reviewed, logged("publish"))
+    assert start(project, reuse=run)["waiting"][0]["kind"] == "review"

@@ -165,3 +165,32 @@ def test_children_nest_eight_deep_and_never_in_a_circle(project):
     assert project.call("w8")["result"] == "deep"
     project.workflow("w0", "steps: [{id: a, type: workflow, workflow: w1}]")
     assert "w1 → w0 → w1" in project.call("w1")["issues"][0]["message"]
+
+
+def test_a_stop_cuts_short_neither_a_handler_beside_it_nor_the_rest_of_finally(project):
+    reply = project.run(
+        """
+        steps:
+          - {id: a, type: script, run: "false", on_error: [{id: undo, type: script, run: touch undoing; sleep 0.2; echo undone >> log}]}
+          - {id: watch, type: script, needs: [], run: "until [ -e undoing ]; do sleep 0.01; done"}
+          - {id: s, type: stop, result: early}
+        finally:
+          - {id: f1, type: script, run: "false", recover: true, on_error: [{id: mend, type: value, value: 1}]}
+          - {id: f2, type: script, run: echo f2 >> log}
+        """
+    )
+    assert (reply["error"]["step"], project.read("log")) == ("a", "undone\nf2\n")
+
+
+def test_a_handler_runs_once_when_there_is_no_list_to_go_through(project):
+    text = "steps: [{id: a, type: script, run: echo x}, {id: b, type: value, for_each: steps.a.data, value: 1, recover: true, on_error: [{id: h, type: value, value: '${{ error.code }}'}]}]"
+    assert project.result(text) == "parse_error"
+
+
+def test_a_second_cancel_ends_a_sleep_in_finally(project):
+    project.configure("limits: {call_seconds: 0.2}")
+    run = project.run("steps: [{id: q, type: ask, message: A}]\nfinally: [{id: z, type: sleep, duration: 1d}]")["run"]
+    project.call("workflow_control", run=run, action="cancel")
+    eventually(lambda: "wake_at" in project.call("workflow_status", run=run))
+    project.call("workflow_control", run=run, action="cancel")
+    eventually(lambda: project.call("workflow_status", run=run)["status"] == "cancelled")

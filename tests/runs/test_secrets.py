@@ -131,3 +131,28 @@ def test_secrets_cannot_be_read_back_and_a_missing_one_says_where_to_put_it(proj
     assert reply["error"]["code"] == "missing_secret"
     assert "secrets.env" in reply["error"]["message"]
     assert project.call("workflow_read", run=reply["run"], expr="secrets.PATH")["error"]["code"] == "unknown_name"
+
+
+def test_what_pure_steps_make_of_a_secret_is_shown_as_made_from_the_mask(project):
+    project.env["A_TOKEN"] = "sup3r-s3cret-value"
+    reply = project.run(
+        """
+        steps:
+          - {id: a, type: script, run: echo Bearer $A_TOKEN}
+          - {id: parts, type: value, for_each: "[steps.a.text.upperAscii()]", value: "${{ item.split('-') }}"}
+          - {id: save, type: write_file, path: out, content: "${{ steps.parts.data[0][1] }}"}
+          - {id: last, type: value, value: "${{ [steps.parts.data, truncate(steps.a.text, 16)] }}"}
+        """
+    )
+    assert reply["result"] == [[["BEARER ***"]], "Bearer ***"]
+    assert project.read("out") == "S3CRET"
+    assert b"S3CRET" not in stored_in_the_open(project)
+
+
+def test_a_secret_is_masked_as_a_shell_or_a_csv_quotes_it_and_in_another_encoding(project):
+    project.env["A_TOKEN"] = secret = 'it\'s-a-"secret"-123'
+    project.write("wide.txt", secret.encode("utf-16"))
+    project.write("rows.csv", 'k\n"' + secret.replace('"', '""') + '"\n')
+    assert "123" not in project.error("""steps: [{id: a, type: script, run: 'set -x; false "$A_TOKEN"'}]""")["message"]
+    assert project.result("steps: [{id: a, type: read_file, path: rows.csv}]") == [{"k": "***"}]
+    assert project.result("steps: [{id: a, type: read_file, path: wide.txt, encoding: utf-16}]") == "***"

@@ -59,3 +59,11 @@ def test_state_holds_no_secret_and_has_a_limit(project):
     project.result(text % "echo $A_TOKEN")
     assert project.cli_json("state", "job1")["state"] == {"v": "***"}
     assert "limits.state_bytes" in project.error(text % "seq 99")["message"]
+
+
+def test_a_conflict_after_finally_has_run_cannot_be_retried(project):
+    project.workflow("count", COUNT + "    finally: [{id: unlock, type: script, run: 'true'}]")
+    slow = project.call("count", then="wait")["run"]
+    project.call("count")
+    assert project.call("workflow_answer", run=slow, id="go")["cleanup"] == {"unlock": "succeeded"}
+    assert project.call("workflow_control", run=slow, action="retry")["error"]["code"] == "cannot_retry"

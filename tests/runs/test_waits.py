@@ -162,3 +162,12 @@ def test_a_sleep_ends_when_it_is_due(project, duration):
 def test_many_waits_fit_in_a_reply(project):
     reply = project.run("steps: [{id: q, type: ask, for_each: lists.range(300), message: '${{ lists.range(999) }}.'}]")
     assert len(reply["waiting"]) + reply["more_waiting"] == 300
+
+
+def test_a_second_answer_is_late_even_where_a_signal_could_have_any_name(project):
+    run = project.run(
+        "inputs: {n: string}\nsteps: [{id: q, type: ask, message: A}, {id: s, type: signal, name: '${{ inputs.n }}'}]",
+        n="go",
+    )["run"]
+    project.call("workflow_answer", run=run, id="q", answer="first")
+    assert project.call("workflow_answer", run=run, id="q", answer="second")["error"]["code"] == "too_late"

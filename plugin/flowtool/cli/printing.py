@@ -6,16 +6,16 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from flowtool.service.replies import Reply
-from flowtool.values import Json, encode, readable
+from flowtool.values import Json, encode, readable, visible
 
 DONE, FAILED, BAD_CALL, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
 
-_CONTROL = re.compile(r"\x1b\[[0-9;]*m|([\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069])")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def plain(text: str) -> str:
     """A step's text must not steer the terminal: colours are dropped, and other controls shown."""
-    return _CONTROL.sub(lambda found: ascii(found[1])[1:-1] if found[1] else "", text.replace("\r\n", "\n"))
+    return visible(_COLOUR.sub("", text))
 
 
 def say(text: str) -> None:

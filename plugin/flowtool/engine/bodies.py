@@ -175,6 +175,8 @@ async def _group(run: Run, group: model.Group, position: Position, region: Regio
 
 
 async def _result(run: Run, result: Template | None, outcome: Outcome, position: Position, region: Region) -> Outcome:
+    if region.cancelled and outcome.status == "succeeded":
+        return CANCELLED
     if result is None or outcome.status != "succeeded":
         return outcome
     leaves_run = position.node is None and position.scope.frame.caller is None
@@ -220,9 +222,5 @@ async def _stop(run: Run, stop: model.Stop, position: Position, region: Region) 
     outcome = outcome_of(await run.scheduler.perform(f"{position.path}:result", operation, region))
     if outcome is CANCELLED or (outcome.error and outcome.error.code != "stopped"):
         return outcome
-    run.stop(frame, outcome)
-    # A `finally` is shielded from the workflow's cancel, so one that holds this step is told too.
-    while region.outer and region.shield < FIRM and region is not run.calls[frame].region:
-        region = region.outer
-    run.scheduler.cancel(region, FIRM, outcome.error)
+    run.stop(frame, outcome, region)
     return Outcome("succeeded", None if outcome.error else outcome.output)

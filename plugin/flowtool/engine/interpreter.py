@@ -54,8 +54,9 @@ class Interpreter:
         scheduler.now = max(scheduler.now, event.at)
         if isinstance(event, Cancel):
             reason = Position(None, "", self.scope).failure("cancelled", "the run was cancelled")
+            is_second = bool(self._region.cancelled)
             scheduler.cancel(self._region, FIRM, reason)
-            scheduler.cancel_waits()
+            scheduler.cancel_waits(and_sleeps=is_second)
         else:
             scheduler.complete(event)
         scheduler.advance()

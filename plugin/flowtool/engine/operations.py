@@ -123,6 +123,14 @@ class Mask(Operation):
 
 
 @dataclass(slots=True)
+class Forget(Operation):
+    """Note that a later retry or reuse must not keep the steps of this block's attempt."""
+
+    is_final: bool
+    """The block has failed its own test, rather than begun another attempt."""
+
+
+@dataclass(slots=True)
 class Recall(Operation):
     """Keep what the workflow remembers, with whose state it is as the fields `workflow` and `key`."""
 

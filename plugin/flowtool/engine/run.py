@@ -7,7 +7,7 @@ from typing import TypeAlias, TypeVar
 from flowtool.engine.host import Completion
 from flowtool.engine.operations import Choose, Consult, Operation, Peek, Settle, Sleep, Wait
 from flowtool.engine.pacing import Slots
-from flowtool.engine.scheduler import FIRM, Region, Scheduler
+from flowtool.engine.scheduler import GENTLE, Region, Scheduler
 from flowtool.engine.scope import CANCELLED, Failure, Frame, Outcome, Position
 from flowtool.language.model import Action, Node, Tunable
 from flowtool.language.syntax import Spending
@@ -50,6 +50,7 @@ class Call:
     gates: tuple[Slots, ...]
     """Its own limit on steps executing at once, then its callers'."""
     stopped: Outcome | None = None
+    stopped_in: set[Region] = field(default_factory=set)
 
 
 class Halt(Exception):
@@ -110,11 +111,16 @@ class Run:
         limits = (await self.settle("budget", budget, position, region)).budget
         return Position(position.node, position.path, position.scope.with_budget(position.path, limits))
 
-    def stop(self, frame: Frame, outcome: Outcome) -> None:
-        """End a workflow early. The first to stop it gives its outcome."""
+    def stop(self, frame: Frame, outcome: Outcome, region: Region) -> None:
+        """End a workflow early, and any handler or `finally` around `region`. The first stop gives the outcome."""
         call = self.calls[frame]
         call.stopped = call.stopped or outcome
-        self.scheduler.cancel(call.region, FIRM, outcome.error)
+        while region.outer and region is not call.region:
+            if region.shield:
+                call.stopped_in.add(region)
+                self.scheduler.cancel(region, GENTLE, outcome.error)
+            region = region.outer
+        self.scheduler.cancel(call.region, GENTLE, outcome.error)
 
     def open_receipt(self, node: Node, path: str, *, is_item: bool = False) -> Receipt:
         self.receipts.append(receipt := Receipt(path, node, is_item, self.scheduler.now))

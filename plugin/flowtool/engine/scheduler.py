@@ -7,13 +7,13 @@ from collections.abc import Coroutine, Generator
 from typing import Any, Generic, Protocol, TypeVar
 
 from flowtool.engine.host import Completion, Dispatcher
-from flowtool.engine.operations import Operation, Wait
+from flowtool.engine.operations import Operation, Sleep, Wait
 from flowtool.engine.scope import Failure
 
 T = TypeVar("T")
 
 GENTLE = 1
-"""A cancel because a sibling failed: error handlers still finish."""
+"""A cancel because a sibling failed or stopped: error handlers still finish."""
 FIRM = 2
 """Any other cancel: only `finally` still runs."""
 
@@ -93,6 +93,7 @@ class Scheduler:
         self._open_waits: dict[str, None] = {}
         self._following: dict[str, Latch[None]] = {}
         self._follows = 0
+        self._sleeps: dict[str, None] = {}
         self._uses: dict[str, int] = {}
         self._maybe_idle: dict[Region, None] = {}
 
@@ -137,8 +138,11 @@ class Scheduler:
         region.parts[key] = None
         self.host.start(key, operation)
         if not isinstance(operation, Wait):
+            if type(operation) is Sleep:
+                self._sleeps[key] = None
             self.count(region, busy=1)
             completion = await latch
+            self._sleeps.pop(key, None)
             del region.parts[key]
         else:
             self._open_waits[key] = None
@@ -203,7 +207,7 @@ class Scheduler:
             else:
                 self.release([part])
 
-    def cancel_waits(self) -> None:
+    def cancel_waits(self, *, and_sleeps: bool) -> None:
         """Even those in a `finally`, so that a run can always be ended."""
-        for key in self._open_waits:
+        for key in (*self._open_waits, *(self._sleeps if and_sleeps else ())):
             self.host.cancel(key)

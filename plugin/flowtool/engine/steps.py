@@ -3,7 +3,7 @@
 from zlib import crc32
 
 from flowtool.engine import bodies, judging
-from flowtool.engine.operations import Collect, Expand, TestIdempotent
+from flowtool.engine.operations import Collect, Expand, Forget, TestIdempotent
 from flowtool.engine.pacing import Slots
 from flowtool.engine.run import Halt, Receipt, Run
 from flowtool.engine.scheduler import GENTLE, Latch, Region
@@ -13,6 +13,7 @@ from flowtool.language.syntax import Retry
 from flowtool.language.template import Template
 
 _IDEMPOTENT_ITEMS_AT_ONCE = 4
+_OWN_TESTS = ("until_not_met", "verify_failed", "schema_mismatch", "too_many_rounds")
 _A_PERSON_SAID_NO = ("rejected", "abandoned")
 
 
@@ -67,15 +68,18 @@ async def _run_step(run: Run, node: Node, scope: Scope, region: Region) -> Outco
             outcome = await _with_handler(run, node, position, region, receipt, node.when)
         else:
             outcome = await _for_each(run, node, node.for_each, position, region, receipt)
-    except Halt as halt:
-        outcome = halt.outcome
+    except Halt as halt:  # before there was any item
+        no_item = scope.inner(position.path, {node.item_name: None, "index": None}) if node.for_each else scope
+        outcome = await _handle(run, node, halt.outcome, Position(node, position.path, no_item), region)
     scope.outcomes[node.id] = outcome
     run.close_receipt(receipt, outcome)
     if outcome.error and node.continues:
         run.warnings.append(outcome.error)
-    if position.path == run.stop_after and outcome.status != "cancelled" and (node.continues or not outcome.error):
-        run.stopped_after = True
-        run.stop(scope.frame, Outcome("succeeded", outcome.output))
+    if run.stop_after and not scope.prefix and outcome.status != "cancelled" and (node.continues or not outcome.error):
+        target = scope.frame.workflow.nodes[run.stop_after]
+        if target.at[: len(node.at)] == node.at:  # or a block around it, if it was never reached
+            run.stopped_after = True
+            run.stop(scope.frame, Outcome("succeeded", scope.outcome(target.id).output), region)
     return outcome
 
 
@@ -141,12 +145,16 @@ async def _with_handler(
         outcome = await _with_retries(run, node, position, outer, receipt, when)
     except Halt as halt:
         outcome = halt.outcome
+    return await _handle(run, node, outcome, position, outer) if outcome.error else outcome
+
+
+async def _handle(run: Run, node: Node, outcome: Outcome, position: Position, outer: Region) -> Outcome:
     if outcome.error is None or node.handler is None:
         return outcome
     position.scope.outcomes[node.id] = outcome
     with Region(outer, shield=GENTLE) as region:
         handled = await run_block(run, node.handler, position.scope.with_error(outcome.error, 0.0), region)
-    stopped = run.calls[position.scope.frame].stopped  # a `stop` in the handler has the last word
+    stopped = region in run.calls[position.scope.frame].stopped_in  # a `stop` in the handler has the last word
     if stopped or (handled.status == "succeeded" and node.recovers):
         run.warnings.append(outcome.error)
         return CANCELLED if stopped else handled
@@ -172,13 +180,20 @@ async def _with_retries(
             outcome, retry_after = await judging.verified(run, receipt, node.verify, settings, when, position, region)
         else:
             outcome, retry_after = await bodies.attempt(run, receipt, settings, when, position, region)
-        if retry is None or outcome.error is None or receipt.attempts >= attempts or region.cancelled:
+        if outcome.error is None or region.cancelled:
+            return outcome
+        is_block = not isinstance(node.body, Action)
+        if is_block and outcome.error.step == position.path and outcome.error.code in _OWN_TESTS:
+            await run.do("forget", Forget(position, is_final=True), region)
+        if retry is None or receipt.attempts >= attempts:
             return outcome
         position.scope.outcomes[node.id] = outcome
         if not await _worth_retrying(run, node, outcome.error, position, region):
             return outcome
         delay = _backoff(retry, receipt.attempts, run.id + position.path) if retry_after is None else retry_after
         await run.sleep("delay", run.scheduler.now + delay, position, region)
+        if is_block:
+            await run.do("forget", Forget(position, is_final=False), region)
         for inner in node.inner_nodes():
             position.scope.outcomes.pop(inner.id, None)
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping
 
 from flowtool.language.model import Action, Node, Workflow
-from flowtool.language.powers import SCRATCH
 from flowtool.step import COMPUTED
 from flowtool.step.pieces import split
 from flowtool.values import Json
@@ -12,7 +11,10 @@ from flowtool.values import Json
 OWN_OUTPUT = COMPUTED + "output"
 """As a path: a step's `path`, which a workflow may always read."""
 
-_FOLDERS = {"run.dir": SCRATCH, "project.dir": "."}
+IN_SCRATCH = COMPUTED + "scratch"
+"""At the start of a path: `run.dir`."""
+
+_FOLDERS = {"run.dir": IN_SCRATCH, "project.dir": "."}
 
 
 def footprint(workflow: Workflow) -> Iterator[tuple[Node, str]]:

@@ -31,10 +31,11 @@ def grants(pattern: str, power: str) -> bool:
 
 
 def denies(pattern: str, power: str) -> bool:
-    """More readily than `grants`: in any letter case, and a program wherever it lies."""
+    """More readily than `grants`: in any letter case, a program wherever it lies, and all under a folder."""
     kind, _, target = power.lower().partition(":")
     spellings = {target, target.rstrip("."), target.rpartition("/")[2] if kind == "script" else target}
-    return any(_matches(pattern.lower(), f"{kind}:{each}") for each in spellings)
+    patterns = {pattern, f"{pattern}/**"} if kind in ("read", "write") else {pattern}
+    return any(_matches(each.lower(), f"{kind}:{spelling}") for each in patterns for spelling in spellings)
 
 
 def is_public(address: str) -> bool:

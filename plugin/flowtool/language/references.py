@@ -210,6 +210,9 @@ class _Linker:
         if name in self.homes:
             if obstacle := self._reach(name, viewpoint):
                 self._report("out_of_scope", obstacle, reference, site)
+            elif reference[2:] == ("path",) and "file" in fields_of(self.homes[name][-1].node):
+                problem = f"`steps.{name}.path` holds the step's own output. Where it wrote is `steps.{name}.file`"
+                self.reading.report("no_effect", problem, site.at, offset=site.offset, warning=True)
         elif name not in self._unread_ids:
             self._report_member("unknown_step", f"there is no step `{name}`", reference[:2], self.homes, site)
 

@@ -54,7 +54,7 @@ class Template:
     @cached_property
     def varies(self) -> bool:
         """Whether another run could fill it in differently from the same data."""
-        return "run" in self.names or any("now" in site.expression.calls for site in self.sites)
+        return any("now" in site.expression.calls for site in self.sites)
 
 
 @dataclass

@@ -35,6 +35,8 @@ class Artifacts:
         self._runs, self._run_id = runs, run_id
         self._secrets = secrets
         self._own_secrets: frozenset[str] = frozenset()
+        self.has_secrets = False
+        """Whether any output of the run has a masked copy."""
         self.unsynced: list[Path] = []
 
     @cached_property
@@ -70,6 +72,7 @@ class Artifacts:
         with suppress(FileNotFoundError):
             for secret in decode((self.folder / "secrets").read_bytes()):
                 self.hide(secret)
+            self.has_secrets = True
 
     def put(self, content: bytes) -> Blob:
         if len(content) <= INLINE_BYTES and not self.masker.finds(content):
@@ -78,6 +81,12 @@ class Artifacts:
         sink = Sink(self)
         sink.write(content)
         return sink.close()
+
+    def shown_as(self, exact: Blob, shown: Blob) -> Blob:
+        """If they differ, the exact bytes leave the journal for a private file."""
+        if exact.size == shown.size and self.read(exact) == self.read(shown):
+            return exact
+        return Blob("", exact.file or self.path(exact).name, exact.size, shown)
 
     def open(self, blob: Blob) -> BinaryIO:
         return self.path(blob).open("rb") if blob.file else BytesIO(blob.text.encode())
@@ -122,7 +131,7 @@ class Artifacts:
 
     def inherit(self, other: "Artifacts") -> None:
         """Take on an earlier run's files. Outputs never change, so they are shared; scratch is copied."""
-        copiers: dict[str, Callable[[str, str], object]] = {"outputs": os.link, "scratch": shutil.copy2}
+        copiers: dict[str, Callable[[str, str], object]] = {"outputs": os.link, "scratch": _copy_if_regular}
         with storing("the reused run's files"):
             for name, copy in copiers.items():
                 if (other.folder / name).exists():
@@ -132,7 +141,7 @@ class Artifacts:
                 self.recall_secrets()
 
     def masked_copy(self, name: str) -> Blob:
-        masker, found = self.masker, set()
+        masker, found, self.has_secrets = self.masker, set(), True
         copy_name, copy = self.create()
         with (self.files / name).open("rb") as exact, copy:
             held = b""
@@ -166,6 +175,11 @@ class Artifacts:
             with file:
                 file.write(content)
             os.replace(self.files / name, path)
+
+
+def _copy_if_regular(source: str, target: str) -> None:
+    if os.path.isfile(source):  # not a pipe or a socket
+        shutil.copy2(source, target)
 
 
 class Sink:

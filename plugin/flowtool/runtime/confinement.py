@@ -1,6 +1,8 @@
 """Where file steps may read and write."""
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from flowtool.errors import FlowError
@@ -56,8 +58,14 @@ def fixed_refusal(path: str, write: bool, places: Places, config: Config) -> str
 def _is_guarded(real: Path, written: Path, places: Places, config: Config) -> bool:
     names = {part.lower() for each in (real, written) for part in Path(places.show(each)).parts}
     linked = [places.project / name for name in _GUARDED_NAMES]
-    guarded = (*config.workflow_dirs, places.user_config, *linked)
+    guarded = (*config.workflow_dirs, places.user_config, *linked, *_linked_workflows(config))
     return bool(names & _GUARDED_NAMES) or any(_within(real, each.resolve()) for each in guarded)
+
+
+def _linked_workflows(config: Config) -> Iterator[Path]:
+    for folder in config.workflow_dirs:
+        with suppress(OSError), os.scandir(folder) as entries:
+            yield from (Path(entry) for entry in entries if entry.is_symlink())
 
 
 def _within(path: Path, folder: Path) -> bool:

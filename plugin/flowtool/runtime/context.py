@@ -1,8 +1,9 @@
 """The context that a step runs in."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable
-from contextlib import AbstractAsyncContextManager
+import time
+from collections.abc import Awaitable, Callable, Hashable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -11,6 +12,7 @@ from flowtool.engine.operations import Execute
 from flowtool.language.schemas import Schema, respell
 from flowtool.runtime import tracing
 from flowtool.runtime.environment import Environment
+from flowtool.runtime.interruption import INTERRUPTED
 from flowtool.runtime.live import LiveWriter
 from flowtool.runtime.model_access import ModelAccess
 from flowtool.runtime.permit import Permit
@@ -27,7 +29,6 @@ from flowtool.values import Json, clip, decode, encode
 
 T = TypeVar("T")
 
-INTERRUPTED = "interrupted"
 _MESSAGE_LENGTH = 20_000
 
 
@@ -82,6 +83,17 @@ class StepContext:
 
     def resolve(self, path: str, *, write: bool = False) -> Path:
         return self.permit.resolve(path, write, self._facts.outputs.artifacts.folder)
+
+    def require(self, power: str) -> None:
+        self.permit.require(power)
+
+    @contextmanager
+    def leading(self, group: int) -> Iterator[None]:
+        self._environment.note_group(group, time.time())
+        try:
+            yield
+        finally:
+            self._environment.note_group(group, None)
 
     def reach(self, host: str) -> Callable[[str], None] | None:
         return self.permit.reach(host)

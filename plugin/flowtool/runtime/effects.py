@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable
+from functools import cached_property
 from typing import Protocol, TypeVar
 
 from flowtool.engine.operations import Execute
@@ -10,11 +11,13 @@ from flowtool.errors import FlowError
 from flowtool.language.model import Action, Call, Node
 from flowtool.language.syntax import DEFAULT_TIMEOUT
 from flowtool.language.syntax import Environment as EnvKeys
+from flowtool.language.template import Template
 from flowtool.language.validation import fill_keys
-from flowtool.runtime.context import INTERRUPTED, StepContext
+from flowtool.runtime.context import StepContext
 from flowtool.runtime.effort import work
 from flowtool.runtime.executor import Executor
 from flowtool.runtime.inspection import holds
+from flowtool.runtime.interruption import INTERRUPTED, interruption
 from flowtool.runtime.permit import Permit
 from flowtool.runtime.records import Asked, Begun, Output, Record
 from flowtool.runtime.suspension import Suspended
@@ -27,21 +30,6 @@ T = TypeVar("T")
 
 
 _ABANDON_SECONDS = 20
-
-_WHAT_NEXT = {
-    "type": "object",
-    "properties": {
-        "action": {
-            "type": "string",
-            "enum": ["retry", "accept", "fail"],
-            "description": "retry: run it again. accept: it did its work, go on. fail: give it up",
-        },
-        "output": {"description": "With accept: the output for later steps"},
-        "comment": {"type": "string"},
-    },
-    "required": ["action"],
-    "additionalProperties": False,
-}
 
 
 class Keeper(Protocol):
@@ -101,52 +89,72 @@ class Effect:
             if asking.asked.held and asking.acted:  # the process that held the step is gone
                 return self._ask_what_next()
             if asking.asked.kind == INTERRUPTED and self._follow(answer):
-                return True
-        keys = await work(self._prepare)
-        if keys is None:
+                return False
+        if (fingerprint := await work(self._identify)) is None:
             record.status = "skipped"
             return False
-        assert record.fingerprint
+        # Before anything that can fail, such as a missing secret, for that must not cost it its record.
+        earlier = executor.memo.peek(record.key, fingerprint) if turn.previous is None else None
+        if earlier and earlier.acted and self._goes_by(earlier, fingerprint):
+            return False
+        keys = await work(self._fill)
         step = executor.step(turn, keys)
         permit = self._context.permit = permit_at(turn.position, executor)
         permit.require_for(turn.node, turn.action, turn.position.scope.frame.workflow, keys, self._context.env)
         if turn.abandons:
-            record.fingerprint = None
             if isinstance(step, TurnTaking):
                 await self._in_time(step.abandon(self._context), _ABANDON_SECONDS)
+            return False
+        if earlier and not earlier.acted and self._goes_by(earlier, fingerprint):
             return False
         idempotent = turn.settings.idempotent
         if idempotent is None:
             idempotent = await self._in_time(step.is_idempotent(keys, permit.tools))
-        if executor.memo and turn.previous is None:
-            observer = turn.node if idempotent and not turn.action.calls_model else None
-            if kept := executor.memo.find(record.key, record.fingerprint, observer=observer):
-                self.record = kept
-                return False
-            if not idempotent and executor.memo.was_cut_short(record.key, record.fingerprint):
-                return self._ask_what_next()
         if not step.waits:
             is_safe = idempotent or (isinstance(step, TurnTaking) and step.is_turn_safe(self._context.notes))
-            await self._keeper.begin(None if is_safe else Begun(record.key, record.fingerprint))
+            await self._keeper.begin(None if is_safe else Begun(record.key, fingerprint))
             record.acted, record.undoes_since = not idempotent, turn.position.scope.undoes_since
+        record.fingerprint = fingerprint
         return await self._run(step)
 
-    def _prepare(self, quick: bool) -> Json:
-        """The step's keys, filled in; None if it is skipped."""
-        turn, executor = self._turn, self._executor
-        view = View(executor.facts, turn.position.scope, quick)
+    def _goes_by(self, earlier: Record, fingerprint: str) -> bool:
+        """Whether a record from before settles this turn: it is kept, or a person is asked about it."""
+        turn, memo = self._turn, self._executor.memo
+        only_looks = not earlier.acted and not turn.action.calls_model
+        if earlier.status == "failed" or (only_looks and memo.is_outdated(turn.node)):
+            return False
+        if self._executor.outputs.is_intact(earlier) and (kept := memo.take(self.record.key, fingerprint)):
+            self.record = kept
+            return True
+        if earlier.acted and not turn.settings.idempotent:
+            self.record.fingerprint = fingerprint
+            self._ask_what_next()
+            return True
+        return False
+
+    @cached_property
+    def _env(self) -> Template | None:
+        action, frame = self._turn.action, self._turn.position.scope.frame
+        is_withheld = action.is_delegated and frame.is_composed  # its secrets were not granted for this
+        has_one = action.kind.uses_env and not is_withheld and frame.workflow.env.written["env"]
+        return frame.workflow.env if has_one else None
+
+    def _identify(self, quick: bool) -> str | None:
+        """The step's fingerprint; None if it is skipped."""
+        turn = self._turn
+        view = View(self._executor.facts, turn.position.scope, quick)
         if turn.when and not holds(turn.when, view):
             return None
-        envs = []
-        frame = turn.position.scope.frame
-        is_withheld = turn.action.is_delegated and frame.is_composed  # its secrets were not granted for this
-        if turn.action.kind.uses_env and not is_withheld and frame.workflow.env.written["env"]:
-            envs = [frame.workflow.env]
-            self._context.env = fill_keys(EnvKeys, view.fill(frame.workflow.env.render)).env
-        self.record.fingerprint = executor.fingerprints.of(turn.node.digest, [turn.action.keys, *envs], view)
-        if turn.action.kind.waits or turn.action.calls_model:  # its keys are for a person or a model to read
-            view = View(executor.facts, turn.position.scope, quick, masked=True)
-        return view.fill(turn.action.keys.render)
+        templates = [turn.action.keys, *([self._env] if self._env else [])]
+        return self._executor.fingerprints.of(turn.node.digest, templates, view)
+
+    def _fill(self, quick: bool) -> Json:
+        action = self._turn.action
+        is_shown = action.kind.waits or action.calls_model  # its keys are for a person or a model to read
+        view = View(self._executor.facts, self._turn.position.scope, quick, masked=is_shown)
+        if self._env:
+            self._context.env = fill_keys(EnvKeys, view.fill(self._env.render)).env
+        return view.fill(action.keys.render)
 
     async def _run(self, step: Step) -> bool:
         record = self.record
@@ -191,27 +199,33 @@ class Effect:
             raise FlowError("timeout", f"not done within its timeout of {seconds:g} s") from None
 
     def _ask_what_next(self) -> bool:
-        position = self._turn.position
+        record, position = self.record, self._turn.position
         self._context.keep_notes()
-        self.record.status, self.record.acted = "waiting", True
-        self.record.asked = Asked(INTERRUPTED, _interruption(position), _WHAT_NEXT, person=True)
+        record.status, record.acted, record.undoes_since = "waiting", True, position.scope.undoes_since
+        record.asked = interruption(position)
         return False
 
     def _follow(self, answer: Record) -> bool:
         """Do as the person decided about an interruption. False if the step is to run again."""
-        decision = self._executor.outputs.value(answer.key, masked=False, quick=False)
-        self.record.answered_by = answer.answered_by
+        record, outputs, turn = self.record, self._executor.outputs, self._turn
+        decision = outputs.value(answer.key, masked=False, quick=False)
+        record.answered_by = answer.answered_by
+        if decision["action"] == "retry":
+            return False
+        record.acted, record.undoes_since = True, turn.position.scope.undoes_since
         if decision["action"] == "fail":
             comment = f": {decision['comment']}" if decision.get("comment") else ""
             raise FlowError("abandoned", f"it was interrupted, and a person gave it up{comment}")
-        if decision["action"] == "accept":
-            self.record.acted, self.record.undoes_since = True, self._turn.position.scope.undoes_since
-            output = decision.get("output", "")
-            if isinstance(output, str):
-                self._context.output.write(output.encode())
-            else:
-                self._context.output.set_data(output)
-        return bool(decision["action"] == "accept")
+        # It stands untested, as a failed test could have the step run again.
+        is_structured = bool(turn.settings.parse or turn.node.output_schema)
+        output = decision.get("output", None if is_structured else "")
+        is_text = isinstance(output, str) and not turn.node.output_schema
+        if is_text:
+            self._context.output.write(output.encode())
+        else:
+            self._context.output.set_data(output)
+        record.output = self._context.output.close(record.key, turn.settings.parse if is_text else None, quick=False)
+        return True
 
     async def _hold(self, asked: Asked) -> Record:
         """If the step stops asking but goes on, the wait is withdrawn, and its next turn must still be taken up."""
@@ -235,16 +249,6 @@ class Effect:
             if timeout:
                 timeout.reschedule(loop.time() + left)
             return self._executor.outputs.records[turn.answers[-1][1]]
-
-
-def _interruption(position: Position) -> str:
-    assert position.node
-    source = position.scope.frame.workflow.source
-    title = f" ({position.node.title})" if position.node.title else ""
-    return (
-        f"The {position.node.type} step `{position.path}`{title}, at {source.file}:{position.node.line}, was"
-        " stopped while it ran, and is not safe to repeat. Find out whether it did its work, then choose."
-    )
 
 
 def permit_at(position: Position, executor: Executor) -> Permit:

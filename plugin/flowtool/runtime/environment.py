@@ -28,6 +28,8 @@ class Environment:
         self._stamps: object = None
         self._shared: dict[Hashable, asyncio.Future[Any]] = {}
         self._holders: list[asyncio.Task[None]] = []
+        self.note_group: Callable[[int, float | None], None] = lambda group, began: None
+        """Told of each process group that a step leads, and with None of its end."""
         self.errands: dict[str, Callable[[Any, Json], Json]] = {}
         """What a run may be for instead of running its workflow. Each takes that workflow, and its arguments."""
         self.config = Config([places.project / "workflows", places.user / "workflows"], is_stand_in=True)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,11 +13,13 @@ from flowtool.errors import FlowError
 from flowtool.language.template import Template
 from flowtool.language.validation import fill_keys
 from flowtool.runtime.context import StepContext
-from flowtool.runtime.effort import QUICK_BYTES, TooHeavy, work
+from flowtool.runtime.effort import TooHeavy, work
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.fingerprint import Fingerprints
 from flowtool.runtime.inspection import holds, inspect
-from flowtool.runtime.memo import Memo
+from flowtool.runtime.lists import joined
+from flowtool.runtime.masking import MASK
+from flowtool.runtime.memo import FORGET, Memo
 from flowtool.runtime.records import Asked, Output, Record
 from flowtool.runtime.view import RunFacts, View
 from flowtool.runtime.writer import OutputWriter, put_value
@@ -42,11 +45,34 @@ class Executor:
         record = Record(key, 0, "succeeded")
         view = View(self.facts, operation.position.scope, quick)
         try:
-            return _METHODS[type(operation)](self, record, operation, view) or record
+            if kept := _METHODS[type(operation)](self, record, operation, view):
+                return kept
+            if (
+                self.outputs.artifacts.has_secrets
+                and record.output
+                and not view.masked
+                and type(operation) in _RESHAPING
+            ):
+                self._add_shown_copy(record.output, key, operation, quick)
+            return record
         except TooHeavy:
             raise
         except Exception as error:
             return self.failed(record, operation.position, error)
+
+    def _add_shown_copy(self, output: Output, key: str, operation: ops.Operation, quick: bool) -> None:
+        """Work it out again from masked outputs, as no mask can find a secret that has been cut or changed."""
+        twin, view = (
+            Record(f"{key}:shown", 0, "succeeded"),
+            View(self.facts, operation.position.scope, quick, masked=True),
+        )
+        with suppress(FlowError):
+            _METHODS[type(operation)](self, twin, operation, view)
+        artifacts = self.outputs.artifacts
+        for part in ("data", "body", "fields"):
+            if exact := getattr(output, part):
+                shown = getattr(twin.output, part, None) or artifacts.put(b"{}" if part == "fields" else encode(MASK))
+                setattr(output, part, artifacts.shown_as(exact, shown.masked or shown))
 
     def failed(self, record: Record, position: Position, error: Exception) -> Record:
         record.status, record.error = "failed", self.failure(position, error)
@@ -91,22 +117,25 @@ class Executor:
         if not any(template.varies for template in templates):
             return None
         record.fingerprint = self.fingerprints.of(definition, templates, view)
-        return self.memo.find(record.key, record.fingerprint)
+        return None if view.masked else self.memo.take(record.key, record.fingerprint)
 
     def _execute(self, record: Record, turn: ops.Execute, view: View) -> Record | None:
-        if turn.when and not holds(turn.when, view):
+        if turn.when and not view.masked and not holds(turn.when, view):
             record.status = "skipped"
             return None
         keys = turn.action.keys
         if keys.varies and (kept := self._kept(record, turn.node.digest, [keys], view)):
             return kept
-        view.masked = turn.action.remembers  # state is shown, and outlives the run's private files
+        is_twin, view.masked = view.masked, view.masked or turn.action.remembers  # state is never private
         context = StepContext(self.environment, self.facts, record, turn)
         running = self.step(turn, view.fill(keys.render)).run(context)
         try:
             running.send(None)
         except StopIteration:
-            self.conclude(record, turn, context.output, view.quick)
+            if is_twin:
+                record.output = context.output.close(record.key, turn.settings.parse, view.quick)
+            else:
+                self.conclude(record, turn, context.output, view.quick)
             return None
         running.close()
         raise FlowError("broken_plugin", f"the step type `{turn.node.type}` says that it is pure, but waits")
@@ -161,7 +190,7 @@ class Executor:
         return None
 
     def _evaluate(self, record: Record, operation: ops.Evaluate, view: View) -> Record | None:
-        view.masked = operation.leaves_run
+        view.masked |= operation.leaves_run
         if not operation.leaves_run and (kept := self._kept(record, b"", [operation.template], view)):
             return kept
         value = view.fill(operation.template.render)
@@ -199,8 +228,9 @@ class Executor:
     def _overrule(self, record: Record, operation: ops.Overrule, view: View) -> None:
         if source := self.outputs.records.get(operation.output or ""):
             record.output, record.fingerprint, record.notes = source.output, source.fingerprint, source.notes
-            record.undoes_since = source.undoes_since
+            record.undoes_since, record.acted = source.undoes_since, source.acted
         if operation.answer:
+            record.personal = True
             record.answered_by = self.outputs.records[operation.answer].answered_by
             answer = self.outputs.value(operation.answer, False, view.quick)
             if "output" in answer and operation.error is None:
@@ -214,45 +244,28 @@ class Executor:
         raise FlowError("stopped", as_text(view.fill(operation.message.render)))
 
     def _collect(self, record: Record, operation: ops.Collect, view: View) -> None:
-        writer = OutputWriter(self.outputs)
-        self._write_list(writer, operation.outputs, view.quick)
+        record.output = Output(joined(operation.outputs, view))
         if operation.failures is not None:
-            writer.fields["failures"] = [
+            failures = [
                 {"index": index, "error": {"code": error.code, "message": error.message}}
                 for index, error in operation.failures
             ]
-        output = writer.close(record.key, None, quick=False)
-        record.output = Output(data=output.body, fields=output.fields)
+            record.output.fields = self.outputs.artifacts.put(encode({"failures": failures}))
 
     def _collect_rounds(self, record: Record, operation: ops.CollectRounds, view: View) -> None:
-        writer = OutputWriter(self.outputs)
-        self._write_list(writer, operation.outputs, view.quick, b'{"rounds":', b"}")
         last = self.outputs.of(operation.outputs[-1]) or Output(put_value(self.outputs, record.key, None, True))
-        record.output = replace(last, fields=writer.close(record.key, None, quick=False).body)
+        record.output = replace(last, fields=joined(operation.outputs, view, b'{"rounds":', b"}"))
 
-    def _write_list(
-        self,
-        writer: OutputWriter,
-        keys: list[str | None],
-        quick: bool,
-        before: bytes = b"",
-        after: bytes = b"",
-    ) -> None:
-        """One output at a time, and those that are JSON already as they are."""
-        outputs = list(map(self.outputs.of, keys))
-        if quick and sum(each.size + 16 for each in outputs if each) > QUICK_BYTES:
-            raise TooHeavy
-        pending, size = [before, b"["], 0
-        for number, (key, output) in enumerate(zip(keys, outputs, strict=True)):
-            if output and output.data:
-                part = self.outputs.artifacts.read(output.data)
-            else:
-                part = encode(self.outputs.value(key, masked=False, quick=False))
-            pending += (b",", part) if number else (part,)
-            if (size := size + len(part)) > QUICK_BYTES:
-                writer.write(b"".join(pending))
-                pending, size = [], 0
-        writer.write(b"".join([*pending, b"]", after]))
+    def _forget(self, record: Record, operation: ops.Forget, view: View) -> None:
+        position = operation.position
+        ids = [node.id for node in position.node.inner_nodes()] if position.node else []
+        record.fingerprint = FORGET
+        record.control = {
+            "path": position.path,
+            "prefix": position.scope.prefix,
+            "ids": ids,
+            "is_final": operation.is_final,
+        }
 
 
 class StateKey(Keys):
@@ -267,6 +280,7 @@ def _small(value: Json, depth: int = 2) -> Json:
     return clip(value, 2000) if isinstance(value, str) else value
 
 
+_RESHAPING = (ops.Execute, ops.Evaluate, ops.Expand, ops.Collect, ops.CollectRounds)
 _METHODS: dict[type[ops.Operation], Callable[[Executor, Record, Any, View], Record | None]] = {
     ops.Execute: Executor._execute,
     ops.Inspect: Executor._inspect,
@@ -279,6 +293,7 @@ _METHODS: dict[type[ops.Operation], Callable[[Executor, Record, Any, View], Reco
     ops.Consult: Executor._consult,
     ops.Peek: Executor._peek,
     ops.Overrule: Executor._overrule,
+    ops.Forget: Executor._forget,
     ops.Raise: Executor._raise,
     ops.Collect: Executor._collect,
     ops.CollectRounds: Executor._collect_rounds,

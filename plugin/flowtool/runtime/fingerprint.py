@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from hashlib import sha256
 
-from flowtool.engine.scope import Outcome
+from flowtool.engine.scope import Outcome, Ref
 from flowtool.language.references import STEP_FIELDS
 from flowtool.language.template import Template
+from flowtool.runtime.artifacts import INLINE_BYTES
 from flowtool.runtime.view import View
 from flowtool.values import encode
 
@@ -15,23 +16,36 @@ class Fingerprints:
         self._inputs: dict[tuple[str, ...], bytes] = {}
 
     def of(self, definition: bytes, templates: Iterable[Template], view: View) -> str:
-        parts = [definition]
+        parts = [definition, *self._whereabouts(view)]
         for template in templates:
             parts.append(template.digest)
             for reference in template.references:
                 parts += self._read(reference, view)
-        return sha256(encode(parts)).hexdigest()[:24]
+        own_folder = f"/runs/{view.facts.run_id}/".encode()  # a run that reuses this one has its own
+        return sha256(encode([part.replace(own_folder, b"") for part in parts])).hexdigest()[:24]
+
+    def _whereabouts(self, view: View) -> list[bytes]:
+        """The items, round and call that it is in, read or not: a step may act on what its siblings made of them."""
+        scope = view.scope
+        names = [name for name, each in scope.variables.items() if isinstance(each, Ref)]
+        names += ["index"] if "previous" in scope.variables else []
+        parts = [part for name in names for part in self._read((name,), view)]
+        return parts + self._read(("inputs",), view) if scope.frame.caller else parts
 
     def _read(self, reference: tuple[str, ...], view: View) -> list[bytes]:
         name, scope = reference[0], view.scope
         if name in scope.variables:
+            if isinstance(variable := scope.variables[name], Ref) and variable.index is None:
+                return _identity(Outcome("succeeded", variable.key), False, view)
             return [encode(view[name], order="sorted")]
         if name in ("inputs", "state"):
             key = (scope.frame.inputs, *reference[:2])
             if key not in self._inputs:
-                value = view[name].get(reference[1]) if reference[1:] else view[name]
-                self._inputs[key] = sha256(encode(value, order="sorted")).digest()
+                content = encode(view[name].get(reference[1]) if reference[1:] else view[name], order="sorted")
+                self._inputs[key] = content if len(content) <= INLINE_BYTES else sha256(content).digest()
             return [self._inputs[key]]
+        if name == "run":
+            return [] if reference[1:] == ("dir",) else [view.facts.run_id.encode()]
         if name != "steps":
             return []
         with_fields = not reference[2:] or reference[2] not in STEP_FIELDS
@@ -44,6 +58,6 @@ def _identity(outcome: Outcome, with_fields: bool, view: View) -> list[bytes]:
     parts = [encode([outcome.status, outcome.error and outcome.error.message])]
     if key and (output := outputs.of(key)):
         parts.append(encode([output.format, output.separator, output.skip_lines, output.encoding]))
-        blobs = {"data": output.data, "body": output.body, "fields": output.fields if with_fields else None}
-        parts += [outputs.digest(key, part, blob, view.quick) for part, blob in blobs.items()]
+        blobs = (output.data, output.body, output.fields if with_fields else None)
+        parts += [outputs.digest(blob, view.quick) for blob in blobs]
     return parts

@@ -11,6 +11,14 @@ MASK = "***"
 _SHORTEST_ENCODED = 6
 _SHORTEST_LINE = 16
 _BASE64_CLASSES = {"+": r"(?:[+-]|%2[bB])", "/": r"(?:\\*/|_|%2[fF])"}
+_QUOTED = {
+    " ": [r"\+", "%2[bB]"],
+    "'": [r"""'(?:\\+'|\\*"'\\*")?'""", "&#(?:39|x27);"],
+    '"': [r'"\\*"', "&quot;"],
+    "&": ["&amp;"],
+    "<": ["&lt;"],
+    ">": ["&gt;"],
+}
 _LINE_BREAK = r"(?:\r?\n|\\n)?"
 
 
@@ -80,5 +88,5 @@ def _character(character: str) -> str:
     ]
     if character in "\b\f\n\r\t":
         forms.append(r"\\{1,4}" + encode(character).decode()[2])
-    forms += {" ": [r"\+", "%2[bB]"], "&": ["&amp;"], "<": ["&lt;"], ">": ["&gt;"], '"': ["&quot;"]}.get(character, [])
+    forms += _QUOTED.get(character, [])
     return f"(?:{'|'.join(forms)})"

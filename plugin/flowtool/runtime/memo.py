@@ -1,11 +1,19 @@
 """What a run may keep from before a retry, or from the run that it reuses, in place of doing it again."""
 
+import re
 from collections.abc import Iterable
+from threading import Lock
 
 from msgspec.structs import replace
 
 from flowtool.language.model import Node
 from flowtool.runtime.records import Record
+
+FORGET = "forget"
+"""The fingerprint of a record whose control names the steps of a block that are no longer to be kept."""
+
+_INDEX = re.compile(r"\[\d+\]")
+_STEP = re.compile(r"\w*")
 
 
 def name_of(key: str) -> str:
@@ -13,8 +21,22 @@ def name_of(key: str) -> str:
     return key.partition("#")[0]
 
 
-def latest(records: Iterable[Record]) -> dict[str, Record]:
-    return {name_of(record.key): record for record in records if record.fingerprint}
+def latest(records: Iterable[Record], *, is_edited: bool = False) -> dict[str, Record]:
+    """A block that failed its own test is done again whole, unless the workflow or its inputs have changed."""
+    found: dict[str, Record] = {}
+    for record in records:
+        if record.fingerprint != FORGET:
+            found[name_of(record.key)] = record
+        elif not (is_edited and record.control["is_final"]):
+            found = {name: each for name, each in found.items() if not _is_inside(name, record)}
+    return found
+
+
+def _is_inside(name: str, forget: Record) -> bool:
+    prefix, path = forget.control["prefix"], forget.control["path"]
+    if name.startswith((f"{path}[", f"{path}/", f"{path}:")):
+        return True
+    return name.startswith(prefix) and _STEP.match(name, len(prefix))[0] in forget.control["ids"]  # type: ignore[index]
 
 
 def reusable(records: list[Record], *, same_request: bool) -> list[Record]:
@@ -28,43 +50,57 @@ def reusable(records: list[Record], *, same_request: bool) -> list[Record]:
             undone.add(record.key)
     return [
         record
-        for record in latest(records).values()
+        for record in latest(records, is_edited=not same_request).values()
         if record.key not in undone and (same_request or not record.personal)
     ]
 
 
 class Memo:
+    """Each record is taken once. It is found by its fingerprint, so an item may have moved in its list."""
+
     def __init__(self, records: Iterable[Record] = (), *, reuse: bool = False) -> None:
-        self._records = latest(records)
+        self._records: dict[tuple[str, str | None], dict[str, Record]] = {}
+        for name, record in latest(records).items():
+            self._records.setdefault((_INDEX.sub("", name), record.fingerprint), {})[name] = record
         self._reuse = reuse
         self._done_afresh: set[Node] = set()
+        self._taken: set[str] = set()
+        self._lock = Lock()
 
     def __bool__(self) -> bool:
         return bool(self._records)
 
-    def find(self, key: str, fingerprint: str, *, observer: Node | None = None) -> Record | None:
-        """The record to keep. `observer` is a step that only reads the world, or a person's verdict on it.
+    def peek(self, key: str, fingerprint: str | None) -> Record | None:
+        name = name_of(key)
+        alike = self._records.get((_INDEX.sub("", name), fingerprint), {})
+        return alike.get(name) or (next(iter(alike.values()), None) if self._reuse else None)
 
-        In an edited workflow, such a step is done again once another has been, as it may now see more.
-        """
-        record = self._records.get(name_of(key))
-        if record is None or record.fingerprint != fingerprint or record.status not in ("succeeded", "sleeping"):
-            return None
-        if observer and self._reuse and self._done_afresh - {observer}:
-            return None
+    def take(self, key: str, fingerprint: str) -> Record | None:
+        """The record to keep, if there is one that succeeded."""
+        with self._lock:
+            record = self.peek(key, fingerprint)
+            if record is None or record.status not in ("succeeded", "sleeping"):
+                return None
+            self._drop(record)
+            self._taken.add(key)
         return replace(record, key=key, kept=True, usage=None)
 
-    def was_cut_short(self, key: str, fingerprint: str) -> bool:
-        record = self._records.get(name_of(key))
-        return (
-            record is not None
-            and record.fingerprint == fingerprint
-            and record.acted
-            and record.status in ("cancelled", "waiting", "delegating")
-        )
+    def is_outdated(self, observer: Node) -> bool:
+        """On reuse, a step that only looks at the world is done again once another has been: it may now see more."""
+        return self._reuse and bool(self._done_afresh - {observer})
 
     def note(self, record: Record, acting: Node | None) -> None:
-        """Each record is kept once: a later attempt is done afresh."""
-        self._records.pop(name_of(record.key), None)
-        if acting and record.fingerprint and not record.kept:
+        if not self._records:
+            return
+        if record.fingerprint == FORGET:
+            for alike in self._records.values():
+                for name in [name for name in alike if _is_inside(name, record)]:
+                    del alike[name]
+        elif record.key not in self._taken and (earlier := self.peek(record.key, record.fingerprint)):
+            self._drop(earlier)
+        if acting and not record.kept:
             self._done_afresh.add(acting)
+
+    def _drop(self, record: Record) -> None:
+        name = name_of(record.key)
+        self._records[_INDEX.sub("", name), record.fingerprint].pop(name, None)

@@ -1,20 +1,20 @@
 """Reading what a run's operations have kept: as data, text, lines or a file."""
 
 from collections.abc import Callable
-from threading import Lock, RLock
+from threading import RLock
 from typing import TypeAlias
 
 from flowtool.errors import FlowError
 from flowtool.language.limits import Limits
 from flowtool.runtime.artifacts import Artifacts
+from flowtool.runtime.cache import Cache
 from flowtool.runtime.effort import QUICK_BYTES, TooHeavy
 from flowtool.runtime.formats import parse, to_text
 from flowtool.runtime.records import Blob, Output, Record
-from flowtool.values import Json, as_text, decode
+from flowtool.values import Json, as_text, decode, encode
 
 _CacheKey: TypeAlias = tuple[str, str, bool]
-_CACHED_BYTES = 64 * 2**20
-_CACHED_AT_LEAST = 4
+_PLAIN_FORMATS = (None, "json", "jsonl", "text")
 
 
 class Outputs:
@@ -24,9 +24,8 @@ class Outputs:
         self.artifacts = artifacts
         self.limits = limits
         self.records: dict[str, Record] = {}
-        self._cache: dict[_CacheKey, tuple[Json, int]] = {}
-        self._cached_bytes = 0
-        self._caching = Lock()
+        self.cache = Cache()
+        self._digests: dict[str, bytes] = {}
         self._parsing = RLock()
 
     def of(self, key: str | None) -> Output | None:
@@ -43,7 +42,9 @@ class Outputs:
     def data(self, key: str, output: Output, masked: bool, quick: bool) -> Json:
         if output.data:
             return self._parsed(key, "data", output.data, masked, quick, decode)
-        return self._parsed(key, "data", output.body or Blob(), masked, quick, lambda raw: _parse(raw, output))
+        value = self._parsed(key, "data", output.body or Blob(), masked, quick, lambda raw: _parse(raw, output))
+        is_plain = output.format in _PLAIN_FORMATS and output.encoding == "utf-8"
+        return self._masked_anew(value) if masked and not is_plain else value
 
     def text(self, key: str, output: Output, masked: bool, quick: bool) -> Json:
         def read(raw: bytes) -> str:
@@ -53,14 +54,16 @@ class Outputs:
         if output.body is None:
             value = self.data(key, output, masked, quick) if output.data else None
             return None if value is None else as_text(value)
-        return self._parsed(key, "text", output.body, masked, quick, read)
+        text = self._parsed(key, "text", output.body, masked, quick, read)
+        return self._masked_anew(text) if masked and output.encoding != "utf-8" else text
 
     def lines(self, key: str, output: Output, masked: bool, quick: bool) -> Json:
         def read(raw: bytes) -> list[str]:
             text = self.text(key, output, masked, quick) or ""
             return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
-        return self._parsed(key, "lines", output.body or output.data or Blob(), masked, quick, read)
+        part = "masked lines" if masked and output.encoding != "utf-8" else "lines"
+        return self._parsed(key, part, output.body or output.data or Blob(), masked, quick, read)
 
     def path(self, key: str, output: Output, masked: bool, quick: bool) -> str:
         blob = output.body or output.data or Blob()
@@ -77,38 +80,31 @@ class Outputs:
             return None
         return self._parsed(key, "fields", output.fields, masked, quick, decode).get(name)
 
-    def digest(self, key: str, part: str, blob: Blob | None, quick: bool) -> bytes:
+    def digest(self, blob: Blob | None, quick: bool) -> bytes:
         if blob is None or blob.file is None:
             return blob.text.encode() if blob else b""
-        if (cached := self._cache.get((key, "digest of " + part, False))) is None:
+        if blob.file not in self._digests:
             if quick and blob.size > QUICK_BYTES:
                 raise TooHeavy
-            cached = self.remember((key, "digest of " + part, False), self.artifacts.digest(blob), 0)
-        return cached[0]  # type: ignore[no-any-return]
+            self._digests[blob.file] = self.artifacts.digest(blob)
+        return self._digests[blob.file]
 
-    def forget(self) -> None:
-        """Free the parsed outputs now, rather than when the collector next looks for cycles."""
-        with self._caching:
-            self._cache, self._cached_bytes = {}, 0
+    def is_intact(self, record: Record) -> bool:
+        output = record.output
+        blobs = (output.data, output.body, output.fields) if output else ()
+        return all((self.artifacts.files / blob.file).exists() for blob in blobs if blob and blob.file)
 
-    def remember(self, key: _CacheKey, value: Json, size: int) -> tuple[Json, int]:
-        entry = value, max(size, 512)
-        with self._caching:
-            self._cached_bytes += entry[1] - self._cache.pop(key, (None, 0))[1]
-            self._cache[key] = entry
-            if self._cached_bytes > _CACHED_BYTES:
-                for oldest in list(self._cache)[:-_CACHED_AT_LEAST]:
-                    self._cached_bytes -= self._cache.pop(oldest)[1]
-                    if self._cached_bytes <= _CACHED_BYTES // 2:
-                        break
-        return entry
+    def _masked_anew(self, value: Json) -> Json:
+        """Decoding or unescaping can bring out a secret that the bytes did not show."""
+        masker = self.artifacts.masker
+        return masker.value(value) if masker.secrets and masker.finds(encode(value)) else value
 
     def _parsed(
         self, key: str, part: str, blob: Blob, masked: bool, quick: bool, read: Callable[[bytes], Json]
     ) -> Json:
         shown = (masked and blob.masked) or blob
         cache_key = (key, part, shown is not blob)
-        if cached := self._cache.get(cache_key):
+        if cached := self.cache.get(cache_key):
             return cached[0]
         if blob.size > self.limits.read_bytes:
             raise FlowError(
@@ -121,7 +117,7 @@ class Outputs:
         if quick:
             raise TooHeavy
         with self._parsing:  # items that need the same large output parse it once
-            cached = self._cache.get(cache_key)
+            cached = self.cache.get(cache_key)
             return cached[0] if cached else self._load(cache_key, blob, shown, read)
 
     def _load(self, key: _CacheKey, blob: Blob, shown: Blob, read: Callable[[bytes], Json]) -> Json:
@@ -133,7 +129,8 @@ class Outputs:
             # The mask broke the syntax, as it does in place of a number.
             self.artifacts.recall_secrets()
             value = self.artifacts.masker.value(read(self.artifacts.read(blob)))
-        return self.remember(key, value, blob.size)[0]
+        self.cache.put(key, value, blob.size)
+        return value
 
 
 def _parse(raw: bytes, output: Output) -> Json:

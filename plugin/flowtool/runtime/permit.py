@@ -11,7 +11,7 @@ from pathlib import Path
 
 from flowtool.errors import FlowError
 from flowtool.language.config import Config
-from flowtool.language.footprint import OWN_OUTPUT, footprint, step_powers
+from flowtool.language.footprint import IN_SCRATCH, OWN_OUTPUT, footprint, step_powers
 from flowtool.language.model import Action, Node, Workflow
 from flowtool.language.powers import SCRATCH, denies, grants, is_public
 from flowtool.language.servers import ServerEntry
@@ -186,8 +186,8 @@ def needed_powers(workflow: Workflow, places: Places) -> dict[str, Node]:
 
 
 def _place_of(path: str, places: Places) -> str:
-    if COMPUTED in path or path == "*":
-        return "*"
-    if path.startswith(f"{SCRATCH}/"):
+    if path.startswith(f"{IN_SCRATCH}/") and COMPUTED not in path[1:] and ".." not in path.split("/"):
         return SCRATCH
+    if COMPUTED in path or path == "*" or SCRATCH in path:
+        return "*"
     return places.show(Path(os.path.realpath(places.project / os.path.expanduser(path))))

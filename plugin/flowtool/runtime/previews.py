@@ -13,7 +13,7 @@ def result_json(outputs: Outputs, key: str | None, room: int, quick: bool) -> di
         is_text = not output.is_structured
         if blob.size > (2 * room if is_text else outputs.limits.read_bytes):
             with outputs.artifacts.open(blob.masked or blob) as file:
-                head = file.read(_HEAD_BYTES).decode(output.encoding, errors="replace")
+                head = outputs.artifacts.masker.text(file.read(_HEAD_BYTES).decode(output.encoding, errors="replace"))
             return {"result_preview": _preview(blob.size, "text" if is_text else "too large to read", head)}
     return value_json(outputs.value(key, masked=True, quick=quick), room)
 

@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 STEP_MARK = "FLOWTOOL_STEP"
@@ -29,3 +29,14 @@ def end_marked(variable: str, marks: Collection[str]) -> None:
                     os.kill(pid, signal.SIGKILL)
         if not found:
             return
+
+
+def end_groups(groups: Mapping[int, float]) -> None:
+    """Each with when it began, so that a later process with the same number is spared."""
+    import psutil
+
+    for group, began in groups.items():
+        with suppress(psutil.Error, OSError):
+            is_same = not psutil.pid_exists(group) or abs(psutil.Process(group).create_time() - began) < 2
+            if is_same and began > psutil.boot_time():
+                os.killpg(group, signal.SIGKILL)

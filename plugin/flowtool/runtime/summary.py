@@ -20,22 +20,32 @@ _CLEANUP_STEPS = 10
 
 async def summarize(outcome: Outcome, interpreter: Interpreter, executor: Executor) -> tuple[str, dict[str, Json]]:
     """The run's status, and the rest of its reply."""
-    run, error = interpreter.run, outcome.error
-    ending = _warnings_json(run.warnings) | ({"usage": usage_json(run.usage)} if run.usage.turns else {})
-    if outcome.status == "succeeded":
-        room = REPLY_BYTES - _ENVELOPE_BYTES - len(encode(ending))
-        try:
-            result = await work(partial(result_json, executor.outputs, outcome.output, room))
-            return "succeeded", result | ending
-        except FlowError as unreadable:
-            last = interpreter.scope.frame.workflow.body.steps.nodes[-1]
-            error = executor.failure(Position(last, last.id, interpreter.scope), unreadable)
-    if cleanup := {each.path: each.outcome.status for each in run.ended if each.outcome and _cleaned_up(each)}:
+    if outcome.status != "succeeded":
+        return outcome.status, failed_ending(outcome.error, interpreter)
+    ending = _any_ending(interpreter)
+    room = REPLY_BYTES - _ENVELOPE_BYTES - len(encode(ending))
+    try:
+        return "succeeded", await work(partial(result_json, executor.outputs, outcome.output, room)) | ending
+    except FlowError as unreadable:
+        last = interpreter.scope.frame.workflow.body.steps.nodes[-1]
+        error = executor.failure(Position(last, last.id, interpreter.scope), unreadable)
+        return "failed", failed_ending(error, interpreter)
+
+
+def failed_ending(error: Failure | None, interpreter: Interpreter) -> dict[str, Json]:
+    """With no error, it was cancelled."""
+    ended, ending = interpreter.run.ended, _any_ending(interpreter)
+    if cleanup := {each.path: each.outcome.status for each in ended if each.outcome and _cleaned_up(each)}:
         ending["cleanup"] = {clip(path, 100): status for path, status in list(cleanup.items())[:_CLEANUP_STEPS]}
     if error is None:
-        return outcome.status, ending
-    attempts = next((each.attempts for each in reversed(run.ended) if each.path == error.step), 1)
-    return "failed", {"error": error_json(error) | ({"attempts": attempts} if attempts > 1 else {}), **ending}
+        return ending
+    attempts = next((each.attempts for each in reversed(ended) if each.path == error.step), 1)
+    return {"error": error_json(error) | ({"attempts": attempts} if attempts > 1 else {}), **ending}
+
+
+def _any_ending(interpreter: Interpreter) -> dict[str, Json]:
+    run = interpreter.run
+    return _warnings_json(run.warnings) | ({"usage": usage_json(run.usage)} if run.usage.turns else {})
 
 
 def _cleaned_up(receipt: Receipt) -> bool:

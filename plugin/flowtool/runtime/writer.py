@@ -67,7 +67,7 @@ def put_value(outputs: Outputs, key: str, value: Json, quick: bool, part: str = 
     if quick and len(content) > 8 * QUICK_BYTES:
         raise TooHeavy
     _check_size(outputs, len(content))
-    outputs.remember((key, part, False), value, len(content))
+    outputs.cache.put((key, part, False), value, len(content))
     return outputs.artifacts.put(content)
 
 

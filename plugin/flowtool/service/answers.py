@@ -16,7 +16,7 @@ from flowtool.runtime.local.waits import WaitRow
 from flowtool.runtime.records import Blob
 from flowtool.step import has_expression
 from flowtool.step.pieces import split
-from flowtool.values import Json, clip, decode, encode, listing, readable
+from flowtool.values import Json, clip, decode, encode, listing, readable, visible
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ class Answers:
         wait = None if wait_id is None else self._store.waits.find(run_id, wait_id, now)
         if wait and run.ended is None and wait.state == "open" and (wait.expires or float("inf")) > now:
             return wait
-        if run.ended is None and wait_id is not None and self._signal_schema(run, wait_id) is not None:
+        may_be_signal = run.ended is None and (wait is None or wait.asked.name)
+        if may_be_signal and wait_id is not None and self._signal_schema(run, wait_id) is not None:
             return None
         if wait and wait.state == "answered":
             raise FlowError("too_late", f"`{wait_id}` has already been answered, by {wait.answered_by}")
@@ -87,7 +88,7 @@ class Answers:
     def details(self, run_id: str, wait: WaitRow) -> str:
         """All of them, as text for a person."""
         blob = wait.asked.details
-        return readable(decode(self._artifacts(run_id).read(blob.masked or blob))) if blob else ""
+        return visible(readable(decode(self._artifacts(run_id).read(blob.masked or blob)))) if blob else ""
 
     def details_file(self, run_id: str, text: str) -> str:
         return str(self._artifacts(run_id).put_file(text.encode(), ".txt"))

@@ -1,13 +1,16 @@
 """Checks files without running anything."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from flowtool.errors import FlowError
 from flowtool.language.issues import Invalid, Issue
 from flowtool.language.model import Workflow
 from flowtool.language.source import Source, only_warnings, read_text, tool_name
+from flowtool.language.yaml import load_yaml
 from flowtool.service.estimates import model_issues
 from flowtool.service.service import Service
 from flowtool.service.testing.files import is_test, load_cases
@@ -43,7 +46,26 @@ async def check_source(service: Service, source: Source) -> list[Issue]:
         workflow = await asyncio.to_thread(service.library.build, source)
     except Invalid:
         return await check_with_tools(service, source)
-    return await check_with_tools(service, workflow) + model_issues(workflow, service.environment, to_run=False)
+    return (
+        await check_with_tools(service, workflow)
+        + model_issues(workflow, service.environment, to_run=False)
+        + _schedule_issues(workflow)
+    )
+
+
+def _schedule_issues(workflow: Workflow) -> list[Issue]:
+    if workflow.schedule is None:
+        return []
+    from flowtool.service.schedules.cadence import checked_lines, checked_zone
+
+    try:
+        checked_lines(workflow.schedule["cron"], time.time())
+        if zone := workflow.schedule["timezone"]:
+            checked_zone(zone)
+    except FlowError as error:
+        place = load_yaml(workflow.source.text).place(("schedule",))
+        return [Issue(error.code, error.message, ("schedule",), *place, workflow.source.file)]
+    return []
 
 
 def _file(service: Service, path: Path) -> Path:

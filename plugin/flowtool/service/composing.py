@@ -46,7 +46,7 @@ async def compose(
     if dry_run:
         return _described(service, workflow, warnings, {}, "save")
     if current == workflow.source.text:
-        return saving.save(service, workflow, base)  # type: ignore[no-any-return]
+        return saving.saved(service, name, workflow.source.text)
     [run] = await service.runs.start(workflow, [{}], Options(composed=_to_save(service, workflow, current, base)))
     reply = await service.runs.wait(run, service.environment.config.limits.call_seconds)
     if reply["status"] != "succeeded":
@@ -127,7 +127,9 @@ def _to_save(service: Service, workflow: Workflow, current: str | None, base: st
         details = "\n".join(["Changes:", *changes, "", details])
     powers = ["save", *needed_powers(workflow, service.places)]
     request += " It can then be run without asking."
-    return Composed(powers, request, details, "save", base, always_asks=current is not None)
+    # A trusted file follows redirects and pages to any host, which is more than a grant of one host gave.
+    always_asks = current is not None or any(power.startswith("http:") for power in powers)
+    return Composed(powers, request, details, "save", base, always_asks)
 
 
 def _details(workflow: Workflow) -> str:

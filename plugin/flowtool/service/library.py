@@ -80,6 +80,8 @@ class Library:
 
     def get(self, name: str) -> "Workflow":
         """Raises `Invalid` for a broken file."""
+        if tool_name(name) not in self.files():  # quoted as it was given, so that a mask can find it
+            raise self._unknown(name)
         return self._get(tool_name(name), (), {})
 
     def stamps(self, name: str) -> Stamps:
@@ -99,6 +101,9 @@ class Library:
         message = f"its name, `{tool_name(winner.stem)}`, is taken by {winner.name}: rename one of them"
         return Issue("repeated_name", message, file=self._places.show(Path(path)))
 
+    def _unknown(self, name: str) -> FlowError:
+        return FlowError("unknown_workflow", f"there is no workflow `{name}`. {choices(name, self.files())}")
+
     def _current(self, name: str) -> _Loaded | None:
         loaded = self._loaded.get(name)
         is_current = loaded and loaded.config is self._environment.config and self.is_current(loaded.stamps)
@@ -108,7 +113,7 @@ class Library:
         path = self.files().get(name, "")
         depends.setdefault(name, (path, stamp(path)))
         if not path:
-            raise FlowError("unknown_workflow", f"there is no workflow `{name}`. {choices(name, self.files())}")
+            raise self._unknown(name)
         if name in callers:
             circle = " → ".join((*callers[callers.index(name) :], name))
             raise FlowError("cycle", f"workflows can't call each other in a circle: {circle}")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from flowtool.engine.run import Receipt
+from flowtool.errors import FlowError
 from flowtool.runtime.live import LiveReader
 from flowtool.runtime.local.replay import Replay
 from flowtool.runtime.local.runner import Runner
@@ -33,6 +34,14 @@ class Follower:
         self._begun = self._ended = 0
 
     async def look(self) -> News:
+        try:
+            return await self._look()
+        except FlowError as error:
+            if error.code != "damaged_journal":
+                raise
+            return News([], [], [], self._ended)  # the run's own status says so
+
+    async def _look(self) -> News:
         self._replay = replay = await self._runner.replay(self._runner.store.runs.get(self._run_id), self._replay)
         self._live = self._live or LiveReader(replay.artifacts)
         run, waiting = replay.interpreter.run, waiting_paths(replay)

@@ -1,6 +1,5 @@
 """Writes a composed workflow into the project, keeping the version that it replaces."""
 
-import json
 import os
 import time
 from hashlib import sha256
@@ -9,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from flowtool.errors import FlowError
 from flowtool.language.source import read_text
-from flowtool.language.yaml import load_yaml
 from flowtool.values import Json
 
 if TYPE_CHECKING:
@@ -30,7 +28,7 @@ def current_text(service: "Service", name: str) -> str | None:
 def destination(service: "Service", name: str) -> Path:
     """A workflow from another folder is not touched: the project's new file wins over it."""
     folder, existing = service.places.project / "workflows", Path(service.library.files().get(name, ""))
-    return existing if existing.parent == folder else folder / f"{name}.yaml"
+    return existing if existing.parent == folder and existing.suffix.lower() != ".json" else folder / f"{name}.yaml"
 
 
 def require_base(name: str, current: str | None, base: str | None) -> None:
@@ -49,8 +47,7 @@ def save(service: "Service", workflow: "Workflow", base: Json) -> Json:
     """Safe to repeat, as it is after a crash."""
     name, path, store = workflow.name, destination(service, workflow.name), service.runs.store
     text = workflow.source.text
-    if path.suffix.lower() == ".json":
-        text = json.dumps(load_yaml(text).value, indent=2, ensure_ascii=False) + "\n"
+    old_path = Path(service.library.files().get(name, path))
     if (old := current_text(service, name)) is not None:
         with store.transaction(sync=True):
             store.shelf.keep_version(name, version_of(old), old, time.time())
@@ -58,8 +55,15 @@ def save(service: "Service", workflow: "Workflow", base: Json) -> Json:
         if (current := current_text(service, name)) != text:
             require_base(name, current, base)
             _replace(path, text)
+            if old_path != path and old_path.parent == path.parent:  # a JSON file, now kept as a version
+                old_path.unlink(missing_ok=True)
         store.shelf.keep_version(name, version_of(text), text, time.time())
-    return {"saved": name, "file": service.places.show(path), "version": version_of(text)}
+    return saved(service, name, text)
+
+
+def saved(service: "Service", name: str, text: str) -> dict[str, Json]:
+    file = service.places.show(Path(service.library.files()[name]))
+    return {"saved": name, "file": file, "version": version_of(text)}
 
 
 def _replace(path: Path, text: str) -> None:

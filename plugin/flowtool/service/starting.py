@@ -147,11 +147,14 @@ async def _draft(
 def _mandate(runner: Runner, run_id: str, composed: Composed, inputs: Json, old: RunRow | None) -> Mandate:
     powers, details = composed.powers, composed.details
     if inputs:
-        details = f"Inputs: {readable(inputs)}\n\n{details}"
+        details = f"{details}\n\nInputs: {readable(inputs)}"
     if old and old.mandate:  # it gets that run's outputs and files, so it needs what that run needed
         powers = list(dict.fromkeys([*powers, *decode(old.mandate, type=Mandate).powers]))
         details = f"It takes over the outputs and scratch files of run {old.id}.\n\n{details}"
     blob = Artifacts(runner.store.run_folders, run_id, runner.environment.secrets).put(encode(details))
+    if blob.masked and powers:  # the person would be shown `***` in place of part of what runs
+        problem = "its text or inputs hold the value of a secret. Write `${{ secrets.NAME }}` instead"
+        raise FlowError("misplaced_secret", problem)
     return Mandate(
         powers, composed.request, blob, composed.errand, composed.arguments, composed.always_asks, composed.is_trusted
     )
@@ -173,7 +176,10 @@ async def _reuse(runner: Runner, host: LocalHost, old: RunRow) -> Restart:
     replay = await runner.replay(old)
     await asyncio.to_thread(host.artifacts.inherit, replay.artifacts)
     same_request = (old.definition, old.request) == (host.run.definition, host.run.request)
-    return Restart(time.time(), True, reusable(replay.history, same_request=same_request))
+    # Outputs that name a file in the old run's folder now name its copy. Ids are all of one length.
+    records = encode(reusable(replay.history, same_request=same_request))
+    records = records.replace(f"/runs/{old.id}/".encode(), f"/runs/{host.run.id}/".encode())
+    return Restart(time.time(), True, decode(records, type=list[Record]))
 
 
 def _check_stop_after(workflow: Workflow, step_id: str) -> None:

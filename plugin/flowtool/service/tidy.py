@@ -1,6 +1,6 @@
 """A definition as the YAML that a person would want to find in the file."""
 
-from textwrap import dedent
+import re
 
 import yaml
 
@@ -23,7 +23,8 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_text(self, text: str) -> yaml.Node:
         # Quoted wherever YAML 1.2 would read something else, which PyYAML's own 1.1 rules don't all know.
-        style = "|" if "\n" in text else None if _reads_as_itself(text) else '"'
+        is_printable = text.replace("\n", "").isprintable()
+        style = "|" if "\n" in text and is_printable else None if is_printable and _reads_as_itself(text) else '"'
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
     def represent_items(self, items: list[Json]) -> yaml.Node:
@@ -42,19 +43,19 @@ def as_yaml(definition: Json) -> str:
 
 def normalized(text: str) -> str:
     """The author's own text and comments, less a byte order mark, a code fence and a common indent."""
-    lines = dedent(text.removeprefix("\ufeff").replace("\r\n", "\n")).rstrip(" ").split("\n")
-    while lines and not lines[-1]:
-        lines.pop()
-    if len(lines) > 1 and lines[0].startswith("```") and lines[-1] == "```":
-        lines = ["", *lines[1:-1]]
-    return "\n".join(lines) + "\n"
+    lines = text.removeprefix("\ufeff").replace("\r\n", "\n").split("\n")
+    indent = min((len(line) - len(line.lstrip(" ")) for line in lines if line.strip()), default=0)
+    text = "\n".join(line[indent:] if line.startswith(" " * indent) else line.lstrip(" ") for line in lines)
+    fenced = re.fullmatch(r"(\s*)```\w*(\n.*\n)```\s*", text, re.DOTALL)
+    return fenced[1] + fenced[2] if fenced else text
 
 
 def for_saving(text: str) -> str:
-    """JSON becomes YAML, unless that would lose a comment or a spelling."""
-    if text.lstrip().startswith("{") and " #" not in text and not (document := load_yaml(text)).spellings:
-        return as_yaml(document.value)
-    return text.lstrip("\n")
+    """JSON becomes YAML, and stray blank lines go, unless that would lose a comment or change a value."""
+    document = load_yaml(text)
+    is_json = text.lstrip().startswith("{") and " #" not in text and not document.spellings
+    tidied = as_yaml(document.value) if is_json else text.strip("\n") + "\n"
+    return tidied if load_yaml(tidied).value == document.value else text
 
 
 def _reads_as_itself(text: str) -> bool:

@@ -1,7 +1,7 @@
 """What a running step is given."""
 
 from collections.abc import Callable, Hashable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -87,6 +87,12 @@ class Context(Protocol):
 
     def resolve(self, path: str, *, write: bool = False) -> Path:
         """The real path, links resolved. Raises unless a file step may read, or write, there."""
+
+    def require(self, power: str) -> None:
+        """Raises unless the step has the power, for what is known only as it runs."""
+
+    def leading(self, group: int) -> AbstractContextManager[None]:
+        """While in this block, the process group is ended if flowtool crashes, even with no mark on it."""
 
     def reach(self, host: str) -> Callable[[str], None] | None:
         """Call before each request. Raises unless the host may be reached.

@@ -53,6 +53,10 @@ class Process:
         for pipe in self._pipes:
             self._loop.add_reader(pipe, self._read, pipe)
 
+    @property
+    def group(self) -> int:
+        return self._child.pid
+
     async def finish(self) -> int:
         """The exit code, as a shell gives it."""
         has_exited, pause = False, 0.0001

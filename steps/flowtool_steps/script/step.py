@@ -125,7 +125,8 @@ class Script(Step):
         output.trim = True
         process = self._start(context)
         try:
-            code = await process.finish()
+            with context.leading(process.group):
+                code = await process.finish()
         except BaseException:
             process.kill()
             await context.end_processes()
@@ -148,6 +149,8 @@ class Script(Step):
     def _start(self, context: Context) -> Process:
         environment = context.environment() | self.env
         command = self._command(environment)
+        if isinstance(self.run_, list):
+            context.require(f"script:{command[0]}")  # so that `deny` sees it, whatever `env` and `cwd` are
         folder = context.project_dir / self.cwd if self.cwd else context.project_dir
         try:
             with ExitStack() as files:

@@ -123,7 +123,8 @@ def test_the_checker_refuses_what_cannot_be_called(project, tool, step, code, wo
 
 
 def test_an_unknown_tool_is_refused_with_every_page_of_the_list(project):
-    error = project.error(call("box.ecko"))
+    assert project.issues(call("box.ecko"))[0]["code"] == "unknown_tool"
+    error = project.error(call("${{ 'box.ecko' }}"))
     assert error["code"] == "unknown_tool"
     assert "its tools: echo, about" in error["message"]
     assert "crash" in error["message"]

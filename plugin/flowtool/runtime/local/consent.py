@@ -49,6 +49,8 @@ def describe_power(power: str, config: Config) -> str:
     if isinstance(entry, ModelEntry):
         return f"the project's {target.rpartition('@')[0]}: {entry.model_dump_json(exclude_defaults=True)}"
     variables = [f"{name}={value}" for name, value in (entry.env | entry.headers).items()]
+    if entry.oauth:
+        variables.append(f"oauth={encode(entry.model_dump(exclude_defaults=True)['oauth']).decode()}")
     what = entry.url or shlex.join([entry.command or "", *entry.args])
     more = [*([f"in {entry.cwd}"] if entry.cwd else []), *([f"with {' '.join(variables)}"] if variables else [])]
     return " ".join([f"the project's server {target.rpartition('@')[0]}: {what}", *more])
@@ -59,7 +61,8 @@ def authorize(host: "LocalHost", key: str, operation: Authorize) -> Record:
     record = Record(key, 0, "succeeded", fingerprint=host.run.id)
     mandate = decode(host.run.mandate or b"", type=Mandate)
     try:
-        earlier = host.memo.find(key, host.run.id)
+        earlier = host.memo.peek(key, host.run.id)
+        earlier = earlier if earlier and earlier.status == "succeeded" else None
         consented = earlier.control["powers"] if earlier else []
         if operation.answer:
             consented = _take_answer(host, record, *operation.answer)

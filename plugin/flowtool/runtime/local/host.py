@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from flowtool.engine.operations import Authorize, Execute, Operation, Sleep, TestIdempotent, Wait
@@ -22,7 +22,7 @@ from flowtool.runtime.local.state import changes_of
 from flowtool.runtime.memo import Memo
 from flowtool.runtime.processes import STEP_MARK, end_marked, step_mark
 from flowtool.runtime.records import Begun, Cancelled, Entry, Output, Record
-from flowtool.runtime.summary import error_json, summarize
+from flowtool.runtime.summary import failed_ending, summarize
 from flowtool.values import encode
 
 _STAY_SECONDS = 1.0
@@ -183,8 +183,10 @@ class LocalHost(Replay):
             self._spawn(record, tracing.traced(self, turn, Effect(self.executor, self, record, turn).run))
 
     def _blank(self, key: str, status: Any) -> Record:
-        begun = self.begun.get(key)
-        return Record(key, 0, status, acted=bool(begun), fingerprint=begun.fingerprint if begun else None)
+        if (begun := self.begun.get(key)) is None:
+            return Record(key, 0, status)
+        undoes_since = self.pending[key].position.scope.undoes_since
+        return Record(key, 0, status, acted=True, fingerprint=begun.fingerprint, undoes_since=undoes_since)
 
     async def _test_idempotent(self, key: str, test: TestIdempotent) -> Record:
         return Record(
@@ -216,13 +218,12 @@ class LocalHost(Replay):
 
     def _abort(self) -> None:
         keys, self.to_cancel = self.to_cancel, {}
-        ended = {event.key for event in self._ready if isinstance(event, Record)}
+        ended = cache(lambda: {event.key for event in self._ready if isinstance(event, Record)})
         for key in keys:
             operation = self.pending.get(key)
             if key in self._tasks:
                 self._tasks[key][0].cancel()
-            elif operation and key not in ended:
-                self.idling.withdraw(key)
+            elif operation and (self.idling.withdraw(key) or key not in ended()):
                 if isinstance(operation, Wait) and (held := self._held.pop(operation.asked, None)):
                     held[0].cancel()
                 self._ready.append(self._blank(key, "cancelled"))
@@ -273,7 +274,7 @@ class LocalHost(Replay):
                 self.read_mail()
 
     def _commit(self, ending: Callable[[], None] | None = None) -> None:
-        status = ("running", None) if self._has_work() else self.idling.status()
+        status = ("running", None) if self._has_work() else self.idling.status(time.time())
         drops_mail = self._mail_read > self._mail_dropped and not self._ready
         # An answer has set the stored status to `running`, whatever was written before.
         sets_status = status != self._status or (drops_mail and status != ("running", None))
@@ -314,15 +315,11 @@ class LocalHost(Replay):
                 if error.code not in ("state_conflict", "too_large"):
                     raise
                 failure = self.executor.failure(Position(None, "", interpreter.scope), error)
-                status, ending = (
-                    "failed",
-                    {key: ending[key] for key in ("warnings", "usage") if key in ending}
-                    | {"error": error_json(failure)},
-                )
+                status, ending = "failed", failed_ending(failure, interpreter)
             content = encode(ending)
             self.store.runs.end(self.run.id, status, time.time(), content, size + len(content) + self.journal_bytes)
 
         self._must_sync |= bool(remembered)
         self._commit(write)
-        self.outputs.forget()
+        self.outputs.cache.clear()  # now, rather than when the collector next looks for cycles
         tracing.run_ended(self, status)

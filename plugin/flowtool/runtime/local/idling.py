@@ -74,6 +74,8 @@ class Idling:
                 self.take(key)
             yield key, operation
 
-    def status(self) -> tuple[str, float | None]:
+    def status(self, now: float) -> tuple[str, float | None]:
         """Of a run that is doing nothing else, and when it wakes."""
+        if (due := self.next_due()) is not None and due <= now:
+            return "running", None
         return ("running", min(self._sleeps.values())) if self._sleeps else ("waiting", None)

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from flowtool.runtime.artifacts import storing
+from flowtool.values import decode, encode
 
 
 class Owners:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._own: tuple[str, BinaryIO] | None = None
+        self._groups: dict[int, float] = {}
 
     def join(self, name: str) -> None:
         if self._own:
@@ -30,6 +32,21 @@ class Owners:
             self.remove(self._own[0])
             self._own[1].close()
             self._own = None
+
+    def note_group(self, group: int, began: float | None) -> None:
+        """The lock file's first line lists the process groups in flight, for whoever finds this process dead."""
+        if began is None:
+            self._groups.pop(group, None)
+        else:
+            self._groups[group] = began
+        with suppress(OSError):
+            if self._own:
+                os.pwrite(self._own[1].fileno(), encode(self._groups) + b"\n", 0)
+
+    def groups_of(self, name: str) -> dict[int, float]:
+        with suppress(OSError, ValueError):
+            return decode((self._folder / name).read_bytes().partition(b"\n")[0], type=dict[int, float])
+        return {}
 
     def names(self) -> list[str]:
         with suppress(FileNotFoundError):

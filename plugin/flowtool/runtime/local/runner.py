@@ -17,7 +17,7 @@ from flowtool.runtime.local.replay import Replay
 from flowtool.runtime.local.retention import sweep
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.store import Store
-from flowtool.runtime.processes import SERVER_MARK, end_marked
+from flowtool.runtime.processes import SERVER_MARK, end_groups, end_marked
 from flowtool.values import encode
 
 log = logging.getLogger("flowtool")
@@ -37,6 +37,7 @@ class Runner:
         self.environment = environment
         self.store = Store(environment.places.make_state())
         self._me = environment.process_id
+        environment.note_group = self.store.owners.note_group
         self._live: dict[str, tuple[LocalHost | None, asyncio.Task[None]]] = {}
         self._parked: dict[str, tuple[LocalHost, float]] = {}
         """Runs let go a moment ago, so that a series of answers costs one replay and not one each."""
@@ -60,6 +61,8 @@ class Runner:
         """The run as it stands, to read from. `known`, an earlier result of this, saves work."""
         if (live := self._live.get(run.id)) and live[0]:
             return live[0]
+        if (parked := self._parked.get(run.id)) and parked[0].number == self.store.runs.last_number(run.id):
+            return parked[0]
         if known is None or isinstance(known, LocalHost):
             known = Replay(run, self.workflow_of(run), self.store, self.environment)
         await known.catch_up()
@@ -81,8 +84,9 @@ class Runner:
         deadline = float("inf") if seconds is None else time.monotonic() + seconds
         while True:
             run = self.store.runs.get(run_id)
-            if run.status == "running" and run_id in self._troubles:
-                raise self._troubles[run_id][0]
+            trouble, until = self._troubles.get(run_id, (None, 0))
+            if trouble and until > time.monotonic() and run.status == "running" and run.owner in (None, self._me):
+                raise trouble
             if takes_part and run.ended is None:
                 self._take_part(run)
             is_due = run.due is not None and run.due <= time.time() and takes_part
@@ -140,21 +144,28 @@ class Runner:
 
     def _take_part(self, run: RunRow) -> None:
         if run.owner and self.is_abandoned(run):
-            self.store.runs.release_all_of(run.owner)
+            self._release_dead(run.owner)
             self.nudge(run.id)
         elif run.owner == self._me or (run.due is not None and run.due <= time.time()):
             self.nudge(run.id)
+
+    def _release_dead(self, owner: str) -> None:
+        if groups := self.store.owners.groups_of(owner):
+            end_groups(groups)
+        self.store.runs.release_all_of(owner)
 
     async def _look_around(self) -> float:
         """Gives the time until the next look."""
         owners = self.store.owners
         for name in {*owners.names(), *self.store.runs.owners()} - {self._me}:
             if not owners.is_alive(name):
-                self.store.runs.release_all_of(name)
+                self._release_dead(name)
                 await asyncio.to_thread(end_marked, SERVER_MARK, {name})
                 owners.remove(name)
-        for run_id in self._troubles:
+        for run_id, (_, until) in list(self._troubles.items()):
             self.store.runs.release(run_id, self._me, 0)
+            if until < time.monotonic():
+                del self._troubles[run_id]
         self._read_mail()
         self._parked = {run_id: each for run_id, each in self._parked.items() if each[1] > time.monotonic()}
         soonest = self.store.runs.soonest_due(_CLAIMS_AT_A_TIME + len(self._troubles))

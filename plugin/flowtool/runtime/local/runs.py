@@ -102,7 +102,8 @@ class Runs:
         self._db.rows("UPDATE runs SET status = 'running', ended = NULL, ending = NULL, due = 0 WHERE id = ?", run_id)
 
     def claim(self, run_id: str, owner: str, now: float) -> RunRow | None:
-        sql = "UPDATE runs SET owner = ?, due = NULL WHERE id = ? AND owner IS NULL AND due <= ? RETURNING *"
+        sql = """UPDATE runs SET owner = ?, due = NULL, status = 'running', wake_at = NULL
+                 WHERE id = ? AND owner IS NULL AND due <= ? RETURNING *"""
         rows = self._db.rows(sql, owner, run_id, now)
         return RunRow(*rows[0]) if rows else None
 
