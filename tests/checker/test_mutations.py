@@ -28,7 +28,10 @@ async def git_tools(project):
 
 def test_nearly_every_single_mistake_is_caught_on_its_line_and_every_repair_holds(project):
     # Nothing is known of the memory server's tools, as of any server that can't be reached.
-    surroundings = {"children": EXAMPLES, "tools": {"git": asyncio.run(git_tools(project)), "memory": None}}
+    surroundings = {
+        "children": EXAMPLES,
+        "tools": {"git": asyncio.run(git_tools(project)), "memory": None, "browser": None},
+    }
     random, made, missed, repairs = Random(4), Counter(), Counter(), 0
     for text in EXAMPLES.values():
         assert check(text, **surroundings) == check(dump(parsed(text)), **surroundings) == []

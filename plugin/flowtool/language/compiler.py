@@ -3,13 +3,11 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 from flowtool.errors import FlowError
 from flowtool.language import syntax
-from flowtool.language.inner import call_node, judge_node
 from flowtool.language.inputs import read_inputs
-from flowtool.language.issues import Invalid, choices, pointer
+from flowtool.language.issues import Invalid, pointer
 from flowtool.language.model import (
     Action,
     Block,
@@ -20,21 +18,19 @@ from flowtool.language.model import (
     Loop,
     Node,
     Stop,
-    Tunable,
     Verify,
     Workflow,
 )
+from flowtool.language.model_compiler import ModelCompiler
 from flowtool.language.registry import keys_schema, step_type
-from flowtool.language.repairs import rename, texts
-from flowtool.language.schemas import Schema, read_schema, respell
+from flowtool.language.repairs import rename
+from flowtool.language.schemas import read_schema, respell
 from flowtool.language.setting import Setting
 from flowtool.language.source import Reading, Source
-from flowtool.language.template import Site, Template, TemplateCompiler
+from flowtool.language.template import TemplateCompiler
 from flowtool.language.validation import check_keys, keys_at
-from flowtool.step import Keys, Step, TurnTaking, has_expression
+from flowtool.step import Step, has_expression
 from flowtool.values import Json, Location, as_text
-
-K = TypeVar("K", bound=Keys)
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 _LITERALS = ("true", "false", "null", "in")
@@ -44,13 +40,10 @@ _SETTING_KEYS = ("timeout", "retry", "idempotent", "parse")
 _TEXTS = {"additionalProperties": {"type": "string"}}
 
 
-class Compiler:
+class Compiler(ModelCompiler):
     def __init__(self, reading: Reading, setting: Setting) -> None:
-        self.reading = reading
-        self.setting = setting
+        super().__init__(reading, setting)
         self.lines: dict[str, int] = {}
-        self.sites: list[Site] = []
-        self.presets: dict[str, dict[str, Json]] = {}
 
     def workflow(self, source: Source, written: dict[str, Json]) -> Workflow:
         check_keys(syntax.File, written, (), self.reading, expressions=True)
@@ -134,50 +127,6 @@ class Compiler:
         node.sites, self.sites = self.sites, outer_sites
         return node
 
-    def _with_preset(self, written: dict[str, Json], at: Location) -> dict[str, Json]:
-        try:
-            key = getattr(step_type(as_text(written.get("type"))), "preset_key", None)
-        except FlowError:  # reported with its body
-            return written
-        if key is None or (name := written.get(key)) is None:
-            return written
-        if (name := as_text(name)) not in self.setting.presets:
-            problem = f"`{name}` is not among the config's `agents`. {choices(name, self.setting.presets)}"
-            self.reading.report("unknown_agent", problem, (*at, key))
-            return written
-        self.presets[name] = dict(self.setting.presets[name])
-        return self.presets[name] | written
-
-    def _add_judges(self, node: Node, verify: dict[str, Json]) -> None:
-        at, own = (*node.at, "verify"), node.written
-        if isinstance(own.get("verify"), dict) and verify.get("check") is None and verify.get("judge") is None:
-            self.reading.report("missing_key", "`verify` needs a `check`, a `judge` or both", at)
-        for key in ("attempts", "on_fail", "model"):
-            self._require_fixed(verify, at, key)
-        try:
-            if self._optional(verify, at, "judge") and verify["judge"] is not None:
-                node.judge = judge_node(node, [verify["judge"]], model=verify.get("model"))
-            if isinstance(node.body, Branch) and node.body.claims:
-                claims = list(node.body.claims.values())
-                node.case_judge = judge_node(node, claims, own.get("input"), own.get("model"))
-        except FlowError as error:
-            self.reading.report(error.code, error.message, node.at)
-
-    def _add_callees(self, node: Node) -> None:
-        if not (isinstance(node.body, Action) and issubclass(node.body.kind, TurnTaking)):
-            return
-        for callee in node.body.kind.callees(node.written):
-            at = next((place for place, text in texts(node.written) if text == callee.name), ())
-            try:
-                target = self._child(callee.name, (*node.at, *at)) if callee.is_workflow else callee.name
-                if target:
-                    node.callees[callee] = call_node(node, target)
-            except FlowError as error:
-                self.reading.report(error.code, error.message, (*node.at, *at))
-
-    def _budget(self, written: dict[str, Json], at: Location) -> Tunable[syntax.Spending] | None:
-        return None if written.get("budget") is None else self._tunable(syntax.Spending, written, at, "budget")
-
     def _id(self, written: dict[str, Json], at: Location) -> str:
         step_id = written.get("id")
         if not isinstance(step_id, str):
@@ -216,12 +165,6 @@ class Compiler:
         for key in ("when", "for_each"):
             if key in written and written[key] is None:
                 self.reading.report("bad_value", f"`{key}` is empty: give it an expression", (*at, key))
-
-    def _require_fixed(self, written: dict[str, Json], at: Location, *keys: str) -> None:
-        for key in keys:
-            if isinstance(written.get(key), str) and "${{" in written[key]:
-                problem = f"`{key}` shapes the workflow, so it can't be an expression"
-                self.reading.report("bad_value", problem, (*at, key))
 
     def _body(self, written: dict[str, Json], own: dict[str, Json], at: Location) -> tuple[Body | None, Json]:
         """The body, and its keys as spelled where text is wanted."""
@@ -309,57 +252,10 @@ class Compiler:
             own["inputs"] = given
         return Call(child, self._template(given, (*at, "inputs")))
 
-    def _child(self, name: str, at: Location) -> Workflow | None:
-        try:
-            child = self.setting.find_workflow(name)
-        except FlowError as error:
-            broken = isinstance(error, Invalid) and error.code != "cycle"
-            problem = f"the workflow `{name}` has issues: {error.message}" if broken else error.message
-            self.reading.report("broken_child" if broken else error.code, problem, at)
-            return None
-        if child.depth >= (most := self.setting.limits.child_depth):
-            problem = f"workflows may call each other {most} deep at most (limits.child_depth)"
-            self.reading.report("too_deep", problem, at)
-        return child
-
     def _stop(self, own: dict[str, Json], at: Location) -> Stop:
         if "result" in own and "error" in own:
             self.reading.report("conflicting_keys", "give `result` or `error`, not both", (*at, "error"))
         return Stop(self._template(own.get("result"), (*at, "result")), self._optional(own, at, "error"))
-
-    def _tunable(self, model: type[K], written: dict[str, Json], at: Location, *keys: str) -> Tunable[K]:
-        template = self._template({key: written[key] for key in keys if key in written}, at)
-        try:
-            fixed = None if template.sites else model.model_validate(template.written)
-        except ValueError:  # reported with the step's other keys
-            fixed = None
-        return Tunable(model, fixed, template)
-
-    def _schema(self, written: dict[str, Json], at: Location) -> Schema | None:
-        declared = written.get("output_schema")
-        return None if declared is None else read_schema(declared, (*at, "output_schema"), self.reading)
-
-    def _template(self, written: Json, at: Location) -> Template:
-        return self._noted(TemplateCompiler(self.reading).template(written, at))
-
-    def _optional(self, owner: dict[str, Json], at: Location, key: str) -> Template | None:
-        return self._template(owner[key], (*at, key)) if key in owner else None
-
-    def _expression(self, owner: dict[str, Json], at: Location, key: str, *variables: str) -> Template | None:
-        if owner.get(key) is None:
-            return None
-        template = TemplateCompiler(self.reading, variables=variables).expression(owner[key], (*at, key))
-        if isinstance(owner[key], str) and any(site.in_text for site in template.sites):
-            from flowtool.language.check.keys import as_one_expression
-
-            problem = f"`{key}` is one expression: with text around `${{{{ }}}}` it would always be text"
-            repair = as_one_expression(owner[key], template, (*at, key))
-            self.reading.report("bad_expression", problem, (*at, key), repair=repair)
-        return self._noted(template)
-
-    def _noted(self, template: Template) -> Template:
-        self.sites += template.sites
-        return template
 
 
 def _spread(where: Location, own: dict[str, Json]) -> list[Location]:
