@@ -9,6 +9,7 @@ import sys
 import pytest
 from mcp.types import ElicitResult
 
+from support.models import Data, Scripted, call, use_model, verdicts
 from support.project import REPOSITORY, Project
 from support.web import Reply, Web
 
@@ -18,6 +19,7 @@ ODD_NAME = 'a "b":1:\té\n[c].py'
 SERVERS = {
     "git": {"command": "mcp-server-git"},
     "memory": {"command": sys.executable, "args": [str(REPOSITORY / "tests/support/memory_server.py")]},
+    "browser": {"command": "playwright-mcp"},  # tests/extra/models runs the example that needs it
 }
 
 
@@ -36,7 +38,7 @@ def commit(project, message, files=None):
 
 def add_examples(project):
     shutil.copytree(EXAMPLES, project.dir / "workflows")
-    project.write("flowtool.yaml", json.dumps({"mcp_servers": SERVERS}))
+    project.write("flowtool.yaml", json.dumps({"mcp_servers": SERVERS, "models": {"default": "claude-code"}}))
 
 
 def result(reply):
@@ -67,6 +69,13 @@ def web():
 def folder(project):
     add_examples(project)
     return project
+
+
+@pytest.fixture
+def model(folder):
+    with Scripted() as model:
+        use_model(folder, model.entry())
+        yield model
 
 
 @pytest.fixture
@@ -331,3 +340,65 @@ def test_a_failed_first_deploy_leaves_no_link_and_another_runs_lock_stays(reposi
         (site / "lock").mkdir()
         assert "Another deploy is under way" in deploy(session, web, "site")["error"]["message"]
         assert (site / "lock").is_dir()
+
+
+def test_summarize_sends_back_a_long_draft_and_then_the_critics_faults(folder, model):
+    folder.write("minutes.json", "The launch moves to May.")
+    model.says(
+        "word " * 11, "It moves.", Data({"value": ["It omits the month"]}), "It moves to May.", Data({"value": []})
+    )
+    assert result(folder.call("summarize", file="minutes.json", words=10)) == {
+        "summary": "It moves to May.",
+        "faults": [],
+        "drafts": 2,
+    }
+    assert "It omits the month" in model.heard(3)
+
+
+def test_extract_invoices_goes_on_past_one_that_is_too_long(folder, model):
+    folder.write("invoices/a.txt", "Acme, invoice 007 of 2 March 2030: 12.50 EUR")
+    folder.write("invoices/b.eml", "x" * 20_000)
+    fields = {"seller": "Acme", "number": "007", "date": "2030-03-02", "total": 12.5, "currency": "EUR"}
+    model.says(Data(fields | {"date": "2 March"}), Data(fields))
+    [failed] = result(folder.call("extract_invoices"))["failed"]
+    assert (failed["file"], "max_input_bytes" in failed["error"]) == ("invoices/b.eml", True)
+    assert folder.read("invoices.csv").splitlines()[1:] == ["invoices/a.txt,Acme,007,2030-03-02,12.5,EUR"]
+
+
+def test_triage_follows_the_judge(folder, model):
+    report = {"title": "Saving fails", "to_reproduce": ["Press Save"]}
+    model.says(
+        verdicts("fail", "pass", "pass"),
+        Data(report),
+        verdicts("fail", "fail", "pass"),
+        verdicts("fail", "unsure", "fail"),
+    )
+    assert result(folder.call("triage", message="Save does nothing")) == {"queue": "bugs", "report": report}
+    assert [result(folder.call("triage", message=each))["queue"] for each in ("Refund?", "Hello")] == [
+        "billing",
+        "general",
+    ]
+
+
+def test_code_review_drops_what_its_verifier_refutes(repository, model):
+    commit(repository, "Start", {"cart.py": "total = 0\n"})
+    assert (result(repository.call("code_review")), model.asked) == ({"confirmed": [], "dismissed": 0}, [])
+    repository.write("cart.py", "total = price / count\n")
+    real, false = ({"file": "cart.py", "line": 1, "problem": each} for each in ("It divides by zero", "It is slow"))
+    model.says(
+        call("read_file", path="cart.py"),
+        Data({"value": [real, false]}),
+        lambda sent: Data({"evidence": "See line 1", "confirmed": "by zero" in str(sent)}),
+    )
+    assert result(repository.call("code_review")) == {"confirmed": [real | {"evidence": "See line 1"}], "dismissed": 1}
+
+
+def test_write_guide_ends_only_with_both_files_and_writes_nowhere_else(folder, model):
+    paths = ["README.md", "docs/guide/README.md", "docs/guide/examples.md"]
+    stray, first, second = (call("write_file", path=path, content="Text") for path in paths)
+    model.says(stray, first, Data({"sources": ["a.py"]}), second, Data({"sources": ["a.py"]}))
+    assert result(folder.call("write_guide", topic="retries"))["files"] == [
+        str(folder.dir / path) for path in paths[1:]
+    ]
+    assert [folder.read(path) for path in paths] == ["", "Text", "Text"]
+    assert "Write only in docs/guide." in model.results()[0]

@@ -52,7 +52,7 @@ async def verified(
             position.scope.outcomes[node.id] = outcome
             given = Ref(outcome.output) if outcome.output else None
             try:
-                [receipt.verdict] = await _judge(run, node.judge, given, 1, position, region)
+                [receipt.verdict] = await _judge(run, node.judge, given, 1, position, region, settings.timeout)
             except Halt as halt:
                 return halt.outcome, None
         else:
@@ -111,10 +111,16 @@ def _review(position: Position, error: Failure) -> tuple[str, Json]:
 
 
 async def _judge(
-    run: Run, judge: Node, given: Variable, claims: int, position: Position, region: Region
+    run: Run,
+    judge: Node,
+    given: Variable,
+    claims: int,
+    position: Position,
+    region: Region,
+    timeout: float | None = None,
 ) -> list[tuple[str, str]]:
     """A verdict and a reason for each claim. Whatever is malformed is `unsure`."""
-    receipt = await turns.run_inner(run, judge, f"{position.path}/judge", given, position, region)
+    receipt = await turns.run_inner(run, judge, f"{position.path}/judge", given, position, region, timeout)
     assert receipt.outcome
     if receipt.outcome.status != "succeeded":
         raise Halt(Outcome(receipt.outcome.status, error=receipt.outcome.error))

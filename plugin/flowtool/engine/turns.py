@@ -10,7 +10,8 @@ from flowtool.engine.run import Halt, Receipt, Run
 from flowtool.engine.scheduler import FIRM, Region
 from flowtool.engine.scope import Outcome, Position, Ref, Variable
 from flowtool.language.inner import GIVEN
-from flowtool.language.model import Node
+from flowtool.language.model import Action, Node
+from flowtool.language.syntax import DEFAULT_TIMEOUT
 from flowtool.step import Callee, Usage
 
 
@@ -19,14 +20,19 @@ class Turns:
         self._run = run
         self._turn = first
         self._receipt = receipt
+        if first.feedback and first.node.callees:  # a rework goes on from the last try, and may query its calls
+            inside = first.position.path + "/"
+            first.results = tuple(
+                (each.path, each.outcome)
+                for each in run.ended
+                if each.outcome and each.path.startswith(inside) and each.node in first.node.callees.values()
+            )
 
     async def take(self, region: Region) -> Completion:
         """Until the step has ended."""
         run, position, action = self._run, self._turn.position, self._turn.action
         while True:
-            if action.calls_model:
-                self._turn.budget = await afford(run, position, region)
-            completion = await self._one(region)
+            completion = await (self._one_within_budget(region) if action.calls_model else self._one(region))
             if completion.status == "waiting":
                 self._turn = replace(self._turn, when=None, previous=completion.key)
                 timeout = self._turn.settings.timeout if action.kind.waits else None
@@ -53,6 +59,14 @@ class Turns:
         if completion.error:
             self._run.warnings.append(completion.error)
 
+    async def _one_within_budget(self, region: Region) -> Completion:
+        """The turn is set aside while it runs, so that steps beside it can't take it too."""
+        self._turn.budget = await afford(self._run, self._turn.position, region)
+        self._charge(Usage(turns=1))
+        completion = await self._one(region)
+        self._charge(Usage(turns=-1))
+        return completion
+
     async def _one(self, region: Region) -> Completion:
         run, turn = self._run, self._turn
         gates = () if turn.action.kind.waits else run.calls[turn.position.scope.frame].gates
@@ -73,7 +87,8 @@ class Turns:
         await afford(self._run, position, region, for_a_call=True)
         self._spend(Usage(tool_calls=1))
         path = f"{position.path}/{callee.name}[{self._receipt.usage.tool_calls - 1}]"
-        receipt = await run_inner(self._run, self._turn.node.callees[callee], path, given, position, region)
+        node = self._turn.node.callees[callee]
+        receipt = await run_inner(self._run, node, path, given, position, region, self._turn.settings.timeout)
         assert receipt.outcome
         if receipt.outcome.status == "cancelled":
             raise Halt(receipt.outcome)
@@ -82,16 +97,24 @@ class Turns:
     def _spend(self, usage: Usage) -> None:
         self._receipt.usage += usage
         self._run.usage += usage
+        self._charge(usage)
+
+    def _charge(self, usage: Usage) -> None:
         for purse in self._turn.position.scope.purses:
             purse.spent += usage
 
 
-async def run_inner(run: Run, node: Node, path: str, given: Variable, owner: Position, region: Region) -> Receipt:
-    """A judge or a call, as a step of its own."""
-    assert node.settings.fixed
+async def run_inner(
+    run: Run, node: Node, path: str, given: Variable, owner: Position, region: Region, timeout: float | None = None
+) -> Receipt:
+    """A judge or a call, as a step of its own. The default timeout must not cut short its owner's longer one."""
+    settings = node.settings.fixed
+    assert settings
+    if timeout and timeout > DEFAULT_TIMEOUT and isinstance(node.body, Action) and not node.body.kind.waits:
+        settings = settings.model_copy(update={"timeout": timeout})
     receipt = run.open_receipt(node, path)
     receipt.attempts = 1
     position = Position(node, path, owner.scope.inner(path, {GIVEN: given}))
-    outcome: Outcome = (await bodies.attempt(run, receipt, node.settings.fixed, None, position, region))[0]
+    outcome: Outcome = (await bodies.attempt(run, receipt, settings, None, position, region))[0]
     run.close_receipt(receipt, outcome)
     return receipt

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from flowtool.engine.operations import Execute
 from flowtool.errors import FlowError
 from flowtool.language.config import Config
+from flowtool.language.schemas import Schema
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.outputs import Outputs
 from flowtool.runtime.permit import Permit, model_server
@@ -14,12 +15,13 @@ from flowtool.step import Budget, Feedback, ModelEntry, Usage
 from flowtool.values import Json, listing, readable
 
 DEFAULT_MODEL = "default"
+_PROGRAMS = ("claude-code", "codex")
 
 
 def find_model(config: Config, name: str) -> ModelEntry:
     if name in config.models:
         return config.models[name]
-    if ":" in name:
+    if ":" in name or name in _PROGRAMS:
         return ModelEntry(model=name)
     if name != DEFAULT_MODEL:
         raise FlowError(
@@ -80,8 +82,12 @@ class ModelAccess:
     def spend(self, usage: Usage) -> None:
         self._record.usage = (self._record.usage or Usage()) + usage
 
-    def redact(self, text: str) -> str:
-        return self._outputs.artifacts.masker.text(text)
+    def redact(self, value: Json) -> Json:
+        masker = self._outputs.artifacts.masker
+        return masker.text(value) if isinstance(value, str) else masker.value(value)
+
+    def misfits(self, value: Json, schema: Json) -> list[str]:
+        return Schema(schema).misfits(value, "")
 
     def transcribe(self, transcript: Json) -> None:
         artifacts = self._outputs.artifacts

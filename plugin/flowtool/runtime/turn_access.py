@@ -18,7 +18,7 @@ from flowtool.runtime.view import RunFacts, View
 from flowtool.step import Callee, CalleeInfo, CallResult
 from flowtool.values import Json
 
-_RESULT_BYTES = 8000
+_RESULT_BYTES = 20_000
 _NAMES = ("result", "data", "text", "lines")
 
 
@@ -37,10 +37,9 @@ class TurnAccess:
         for path, outcome in self._turn.results[len(self._turn.results) - self._turn.new_results :]:
             try:
                 output = await work(partial(result_json, self._facts.outputs, outcome.output, _RESULT_BYTES))
-                error = outcome.error.message if outcome.error else None
-            except FlowError as unreadable:
-                output, error = {"result": None}, unreadable.message
-            results.append(CallResult(path, error, output))
+            except FlowError:  # it does not parse
+                output = await self._text(path)
+            results.append(CallResult(path, outcome.error.message if outcome.error else None, output))
         return results
 
     async def query(self, path: str, expression: str) -> dict[str, Json]:
@@ -61,6 +60,12 @@ class TurnAccess:
             return value_json(view.fill(compiled.evaluate), _RESULT_BYTES)
 
         return await work(evaluate)
+
+    async def _text(self, path: str) -> dict[str, Json]:
+        try:
+            return await self.query(path, "text")
+        except FlowError as unreadable:
+            return {"result_preview": {"shape": unreadable.message}}
 
     def describe(self, callee: Callee) -> CalleeInfo:
         node = self._turn.node.callees.get(callee)

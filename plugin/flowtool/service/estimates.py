@@ -73,11 +73,7 @@ def _check_model(kind: type[ModelStep], node: Node, environment: Environment, to
     if to_run and (problem := kind.diagnose(filled_model(environment, name), environment.secrets.variables())):
         raise FlowError("model_unavailable", problem)
     if is_costed and kind.estimate(node.written, entry).cost is None:
-        raise FlowError(
-            "unknown_price",
-            f"the price of {entry.model} is not known, so a `cost` budget can't be kept."
-            " Give its entry in `models` a `price: {input, output}`, or set a budget in `tokens`",
-        )
+        raise entry.unknown_price()
 
 
 def _has_cost_budget(root: Workflow, owner: Workflow, node: Node) -> bool:

@@ -1,13 +1,16 @@
 """For steps that call a model: its entry in the config, what it uses, and what it may use."""
 
 from collections.abc import Mapping
-from typing import Annotated, NamedTuple, Protocol
+from typing import Annotated, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 from pydantic import Field
 
+from flowtool.errors import FlowError
 from flowtool.step.keys import Keys, Text
 from flowtool.values import Json
+
+T = TypeVar("T")
 
 
 class Price(Keys):
@@ -30,6 +33,13 @@ class ModelEntry(Keys):
     """For a model whose price is not known, or differs."""
     settings: dict[str, Json] = Field(default_factory=dict)
     """Sent with each request, such as `temperature` or `max_tokens`."""
+
+    def unknown_price(self) -> FlowError:
+        return FlowError(
+            "unknown_price",
+            f"the price of {self.model} is not known, so a `cost` budget can't be kept."
+            " Give its entry in `models` a `price: {input, output}`, or set a budget in `tokens`",
+        )
 
 
 class Budget(Keys):
@@ -98,8 +108,11 @@ class Models(Protocol):
     def spend(self, usage: Usage) -> None:
         """Report each request at once, so that it counts even if the step then fails."""
 
-    def redact(self, text: str) -> str:
-        """For text that did not come through the step's keys, which are masked already."""
+    def redact(self, value: T) -> T:
+        """For text or JSON that did not come through the step's keys, which are masked already."""
+
+    def misfits(self, value: Json, schema: Json) -> list[str]:
+        """The first few ways in which a value does not fit a JSON Schema, as `output_schema` would find them."""
 
     def transcribe(self, transcript: Json) -> None:
         """Keep the conversation so far for the step's receipt."""
