@@ -4,6 +4,7 @@
     fill: {data: {sent: true, page_says: Welcome}}
   expect:
     result: {sent: true, page_says: Welcome}
+    check: calls.fill[0].prompt.contains('{"name":"Ada"}')
 
 - name: fails when the form could not be sent
   inputs: *inputs

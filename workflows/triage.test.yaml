@@ -3,9 +3,10 @@
   expect:
     result: {queue: none}
 
-- name: gives the queue that the branch chose
+- name: takes the first case that the judge passes
   inputs: {message: I was charged twice}
   mocks:
-    sort: {data: {queue: billing}}
+    sort/judge: {data: [{verdict: fail}, {verdict: unsure}, {verdict: pass}]}
   expect:
     result: {queue: billing}
+    check: calls['sort/judge'][0].subject == inputs.message

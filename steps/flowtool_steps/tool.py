@@ -39,7 +39,13 @@ from flowtool_steps.tool_call import call_tool
 class Tool(Step):
     """Calls a tool of a server in `mcp_servers`. Its structured content, or else its text, is the output."""
 
-    outputs: ClassVar[Mapping[str, Json]] = {"files": {"type": "array", "items": {"type": "string"}}}
+    outputs: ClassVar[Mapping[str, Json]] = {
+        "files": {
+            "type": "array",
+            "items": {"type": "string"},
+            "description": "The paths of its images and other blobs.",
+        }
+    }
     secret_keys = ("args",)
     late_keys = LATE_KEYS
     other_names = ("mcp", "mcp_tool", "tool_call", "call_tool")

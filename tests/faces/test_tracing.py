@@ -210,7 +210,6 @@ def test_an_agents_turns_calls_and_judge_are_under_its_span(project, receiver):
     assert b"marker" not in b"".join(receiver.sent())
 
 
-@pytest.mark.xfail(strict=True, reason="the model steps do not switch on their library's spans")
 def test_each_model_call_is_under_its_turn(project, receiver):
     run_a_judged_agent(project)
     names = {each.id: each.name for each in receiver.spans()}

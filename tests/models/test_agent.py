@@ -328,3 +328,12 @@ def test_a_composed_agent_may_read_only_its_skills_and_what_it_produces(project,
     draft = project.call("workflow_compose", definition=agent("write_file", skills=["skills"], produces=["out.md"]))
     assert project.call("workflow_start", draft=draft["draft"])["result"] == "Done."
     assert "Use short words." in model.results()[0]
+
+
+def test_a_retried_agent_makes_its_calls_afresh(project, model):
+    project.write("a.txt", "old")
+    model.says(call("script", run="cat a.txt"), failure(400), call("script", run="cat a.txt"), "Done.")
+    run = project.run(agent("script"))["run"]
+    project.write("a.txt", "new")
+    assert project.call("workflow_control", run=run, action="retry")["result"] == "Done."
+    assert json.loads(model.results()[0])["result"] == "new"

@@ -2,6 +2,7 @@
 
 from flowtool.engine import bodies, turns
 from flowtool.engine.operations import Choose, Consult, Overrule, Peek
+from flowtool.engine.rulings import ruling_schema
 from flowtool.engine.run import Halt, Receipt, Run, outcome_of
 from flowtool.engine.scheduler import Region
 from flowtool.engine.scope import Failure, Outcome, Position, Ref, Variable
@@ -95,19 +96,8 @@ async def _rule(
 
 def _review(position: Position, error: Failure) -> tuple[str, Json]:
     assert position.node
-    schema = position.node.output_schema.json if position.node.output_schema else {}
-    fields = {
-        "action": {
-            "type": "string",
-            "enum": ["accept", "retry", "fail"],
-            "description": "accept: go on with it. retry: do it again, heeding the comment. fail: give it up",
-        },
-        "output": {**schema, "description": "With accept: an output to use in its place"},
-        "comment": {"type": "string"},
-    }
-    definitions = {"$defs": schema["$defs"]} if "$defs" in schema else {}
-    form = {"type": "object", "properties": fields, "required": ["action"], "additionalProperties": False}
-    return f"The output of `{position.path}` did not pass: {error.message}", form | definitions
+    actions = "accept: go on with it. retry: do it again, heeding the comment. fail: give it up"
+    return f"The output of `{position.path}` did not pass: {error.message}", ruling_schema(position.node, actions)
 
 
 async def _judge(

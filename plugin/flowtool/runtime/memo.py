@@ -24,12 +24,16 @@ def name_of(key: str) -> str:
 def latest(records: Iterable[Record], *, is_edited: bool = False) -> dict[str, Record]:
     """A block that failed its own test is done again whole, unless the workflow or its inputs have changed."""
     found: dict[str, Record] = {}
+    calls: set[str] = set()  # an agent that runs again begins anew, and must see the world as it is then
     for record in records:
+        if record.status == "delegating":
+            calls |= {f"{name_of(record.key)}/{callee}[" for callee, _ in record.control["calls"]}
         if record.fingerprint != FORGET:
             found[name_of(record.key)] = record
         elif not (is_edited and record.control["is_final"]):
             found = {name: each for name, each in found.items() if not _is_inside(name, record)}
-    return found
+    stale = tuple(calls)
+    return {name: record for name, record in found.items() if not name.startswith(stale)}
 
 
 def _is_inside(name: str, forget: Record) -> bool:

@@ -9,6 +9,7 @@ import pydantic_ai
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRetry, ToolDefinition
 from pydantic_ai.exceptions import AgentRunError, ToolFailed, UserError
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ToolCallPart
+from pydantic_ai.models.instrumented import InstrumentationSettings, InstrumentedModel
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.toolsets import ExternalToolset
 
@@ -102,8 +103,11 @@ class Conversation:
             ToolDefinition(name=name, description=description, parameters_json_schema=arguments, strict=False)
             for name, description, arguments in tools
         ]
+        traced = InstrumentedModel(
+            await model_at(endpoint, self._context), InstrumentationSettings(include_content=False)
+        )
         agent: Agent[None, Any] = Agent(
-            Metered(await model_at(endpoint, self._context), self._entry, models, system),
+            Metered(traced, self._entry, models, system),
             name="step",
             instructions=system or None,
             output_type=[wanted, DeferredToolRequests] if tools else wanted,

@@ -49,7 +49,10 @@ class Script(Step):
     """Runs a program, or source text in a shell. The output is what it prints."""
 
     prints: ClassVar[bool] = True
-    outputs: ClassVar[Mapping[str, Json]] = {"exit_code": {"type": "integer"}, "stderr": {"type": "string"}}
+    outputs: ClassVar[Mapping[str, Json]] = {
+        "exit_code": {"type": "integer", "description": "As a shell gives it."},
+        "stderr": {"type": "string", "description": "The last MiB of the standard error."},
+    }
     secret_keys: ClassVar[tuple[str, ...]] = ("env",)
     uses_env: ClassVar[bool] = True
     other_names = ("shell", "bash", "command", "cmd", "exec", "run", "sh", "python", "node")
@@ -148,7 +151,8 @@ class Script(Step):
 
     def _start(self, context: Context) -> Process:
         environment = context.environment() | self.env
-        command = self._command(environment)
+        if not (command := self._command(environment)):
+            raise StepError("bad_value", "`run` is an empty list: it must start with a program")
         if isinstance(self.run_, list):
             context.require(f"script:{command[0]}")  # so that `deny` sees it, whatever `env` and `cwd` are
         folder = context.project_dir / self.cwd if self.cwd else context.project_dir
@@ -218,7 +222,7 @@ def _expression_in_source(written: Mapping[str, Json]) -> Iterator[Problem]:
     reading = _READS_A_VARIABLE.get(as_text(written.get("shell")), '"$NAME"')
     message = (
         "`run` as text is source code, where a value could become a command. Pass the value in `env`"
-        f" and read it as {reading}, or write `run` as a list"
+        f" and read it as {reading}, or write `run` as a list. A computed list goes in `args`"
     )
     repair: list[dict[str, Json]] | None = None
     if moved := moved_to_env(pieces, written):

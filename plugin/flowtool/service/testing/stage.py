@@ -168,4 +168,6 @@ def shown_keys(keys: Json) -> Json:
     """An expression that the step evaluates itself stays as it was written."""
     if isinstance(keys, dict):
         return {name: shown_keys(value) for name, value in keys.items()}
+    if isinstance(keys, list):
+        return list(map(shown_keys, keys))
     return keys.written if isinstance(keys, Template) else keys

@@ -49,6 +49,9 @@ def find_target(workflow: Workflow, name: str) -> Target:
             pattern += _ANY_BLOCKS + re.escape(part) + _ANY_INDEXES + ("" if is_last else "/")
         depth += enters_child
         reachable = _steps_in(node) | ({} if enters_child else {each.id: each for each in walk(node.handler)})
+        if parts[number:] == ["judge"] and "judge" not in reachable and (judge := node.case_judge or node.judge):
+            pattern += "" if indexes or enters_child else f"{_ANY_BLOCKS}{re.escape(part)}{_ANY_INDEXES}/"
+            return Target(name, judge, depth - enters_child, re.compile(pattern + "judge"))
     return Target(name, node, depth, re.compile(pattern))
 
 
