@@ -45,8 +45,10 @@ def test_the_examples_on_git_give_what_they_say(project):
     commit = "git -c user.name=Tester -c user.email=tester@example.com commit -q --allow-empty -m"
     project.result(f"steps: [{{id: a, type: script, run: 'git init -q; {commit} fix; {commit} feat'}}]")
     assert [line.split() for line in project.result(example("docs/steps/script.md"), word="fix")] == [["1", "Tester"]]
+    project.result(f"steps: [{{id: a, type: script, run: 'touch a b; git add a b; {commit} two'}}]")
+    assert [(each["commit"][-3:], each["files"]) for each in project.result(example("README.md"))] == [("two", 2)]
     project.workflow("news", example("docs/workflows.md", 2))
-    assert [len(project.call("news")["result"]) for _ in range(2)] == [2, 0]
+    assert [len(project.call("news")["result"]) for _ in range(2)] == [3, 0]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -141,8 +141,11 @@ def test_long_lists_are_paged_and_the_largest_schedule_fits_a_reply(schedule, pe
 def test_a_secret_among_the_inputs_is_not_shown(project, schedule):
     project.env["API_TOKEN"] = "swordfish-1234"
     project.configure("")
-    asked = schedule("set", workflow="greet", cron="@daily", inputs={"name": "swordfish-1234"})
-    shown = [asked, approve(project, asked["run"]), schedule("get", id="greet")]
+    refused = schedule("set", workflow="greet", cron="@daily", inputs={"name": "swordfish-1234"})
+    assert refused["error"]["code"] == "misplaced_secret"  # a person could not see what they consent to
+    project.configure("policy: {unattended_answers: true}")
+    by_a_person = project.cli_json("schedule", "set", "greet", "--cron", "@daily", "-i", "name=swordfish-1234")
+    shown = [refused, by_a_person, schedule("get", id="greet")]
     assert shown[2]["inputs"] == {"name": "***"}
     assert "swordfish" not in json.dumps(shown)
 
