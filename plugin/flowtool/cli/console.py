@@ -12,11 +12,13 @@ from flowtool.cli.printing import say, show, show_json
 from flowtool.cli.serving import until_stopped
 from flowtool.console.app import make_app
 from flowtool.console.gate import Keys, is_loopback
-from flowtool.console.listening import address_of, listen, serve
+from flowtool.console.listening import address_of, listen
 from flowtool.console.site import Site
 from flowtool.service.service import Service
+from flowtool.service.webserver import serve
 
 _VARIABLE = "FLOWTOOL_CONSOLE_TOKEN"
+_GOOD_TOKEN_LENGTH = 16
 
 
 async def console(service: Service, arguments: Namespace) -> int:
@@ -37,6 +39,8 @@ async def console(service: Service, arguments: Namespace) -> int:
             show(link)
         if given:
             say(f"Sign in with the value of {_VARIABLE}.")
+        if len(keys.token) < _GOOD_TOKEN_LENGTH:
+            say(f"It is short enough to guess: use {_GOOD_TOKEN_LENGTH} random characters or more.")
         if not is_loopback(arguments.host):
             say("Other machines can reach this address, and the token travels unencrypted. An SSH tunnel is safer.")
         if not arguments.no_open and _has_screen():

@@ -1,6 +1,7 @@
 """The editor: checking as one types, repairs, saving, deleting, and new workflows."""
 
 import asyncio
+from collections.abc import Callable
 
 import msgspec
 from starlette.requests import Request
@@ -15,7 +16,7 @@ from flowtool.service import examples
 from flowtool.service.editing import changes
 from flowtool.service.mending import mended, quoted
 from flowtool.service.replies import Reply
-from flowtool.values import Json, listing
+from flowtool.values import encode, listing
 
 _STARTER = """\
 description: Say what this does. A model reads it to decide when to call the workflow.
@@ -36,7 +37,8 @@ result:
 class _Text(msgspec.Struct):
     text: str
     base: str | None = None
-    repair: list[dict[str, Json]] = []
+    repair: str = "[]"
+    """A JSON Patch, as text, since a browser would round its large numbers."""
 
 
 class _Delete(msgspec.Struct):
@@ -48,7 +50,7 @@ async def _edit(site: Site, request: Request) -> Response:
     file = site.editor.file(name) if version else site.editor.existing(name)
     text = site.editor.old_text(name, version) if version else file.text or ""
     # A page shows no secret, and saving the masked text would destroy it.
-    is_locked = site.service.environment.secrets.masker().finds(text.encode())
+    is_locked = site.service.environment.secrets.redact(text) != text
     return site.page("editor.html", file=file, text=text, restored=version, is_locked=is_locked)
 
 
@@ -82,16 +84,18 @@ async def _check(site: Site, request: Request) -> Response:
         quoted, text, environment.config.limits
     )
     own_file = site.editor.shown(name)
-    shown = [_issue(each, own_file, lacks_quotes) for each in issues]
-    return reply(issues=environment.secrets.masker().value(shown), graph=graph)
+    shown = [_issue(each, own_file, lacks_quotes, environment.secrets.redact) for each in issues]
+    return reply(issues=shown, graph=graph)
 
 
-def _issue(issue: Issue, own_file: str, lacks_quotes: bool) -> Reply:
+def _issue(issue: Issue, own_file: str, lacks_quotes: bool, redact: Callable[[str], str]) -> Reply:
+    shown = {"message": redact(issue.message), "line": issue.line, "column": issue.column, "warning": issue.warning}
     if issue.file not in ("", own_file):
-        return {"code": issue.code, "message": str(issue), "line": 1, "column": 1, "warning": issue.warning}
+        return shown | {"message": redact(str(issue)), "line": 1, "column": 1}
     needs_quotes = lacks_quotes and issue.code == "bad_yaml" and "quotes" in issue.message
     # Every repair begins by adding the missing quotes, so the empty one does just that.
-    return issue.as_json() | {"warning": issue.warning} | ({"repair": []} if needs_quotes else {})
+    repair = encode(issue.repair or []).decode()
+    return shown | {"repair": repair} if (issue.repair or needs_quotes) and redact(repair) == repair else shown
 
 
 async def _repair(site: Site, request: Request) -> Response:

@@ -28,7 +28,8 @@ class Fields:
         schema = schema if isinstance(schema, dict) else {}
         self._form = Form(schema)
         self._is_empty = schema.get("properties") == {} and schema.get("additionalProperties") is False
-        self._schemas = schema.get("properties") or {"answer": schema}
+        self._is_whole = not (schema.get("type") == "object" and schema.get("properties"))
+        self._schemas = {"answer": schema} if self._is_whole else schema["properties"]
 
     def shown(self, values: Mapping[str, Json] | None = None) -> list[Field]:
         return [self._field(name, (values or {}).get(name)) for name in self._names()]
@@ -71,7 +72,7 @@ class Fields:
             kind,
             str(schema.get("title") or name),
             f"{description} ({note})" if description and note else description or note[:1].upper() + note[1:],
-            name in self._form.required,
+            name in self._form.required and (bool(schema) or not self._is_whole),
             ["true", "false"] if kind == "boolean" else list(map(spelt, schema.get("enum", ()))),
             spelt(schema.get("default")),
             spelt(value),

@@ -28,6 +28,7 @@ _DECISIONS = {
     "interrupted": "action",
 }
 """The field of an answer that becomes the form's buttons."""
+_DIFF_HEAD = "--- old\n+++ new\n"
 _CONSENT = re.compile(
     r"(?P<Request>.*?)(?:(?:\A|\n\n)Changes:\n(?P<Changes>.*?))?(?:\A|\n\n)Plan:\n(?P<Plan>.*?)"
     r"\n\nDefinition:\n(?P<Definition>.*)",
@@ -68,7 +69,11 @@ def card(site: Site, run: RunRow, wait: WaitRow, details: str | None = None) -> 
 
 def _sections(kind: str, details: str) -> dict[str, str]:
     parts = _CONSENT.fullmatch(details) if kind == "consent" else None
-    return {name: text for name, text in (parts.groupdict() if parts else {"Details": details}).items() if text}
+    return {
+        name: text.removeprefix(_DIFF_HEAD if name == "Changes" else "")
+        for name, text in (parts.groupdict() if parts else {"Details": details}).items()
+        if text
+    }
 
 
 async def _inbox(site: Site, request: Request) -> Response:

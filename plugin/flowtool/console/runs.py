@@ -93,7 +93,7 @@ async def _run(site: Site, request: Request) -> Response:
 
 
 def _timeline(request: Request, story: Story) -> tuple[list[Row], Pager]:
-    receipts = story.receipts if len(story.receipts) <= _ALL_ROWS_UP_TO else story.outermost()
+    receipts = story.nested() if len(story.receipts) <= _ALL_ROWS_UP_TO else story.outermost()
     page = pager(request, "rows", _ROWS_PER_PAGE, len(receipts))
     now = story.run.ended or time.time()
     start = receipts[0].started if receipts else now  # after a retry, that of the latest try

@@ -21,7 +21,7 @@ from flowtool.language.repairs import Edit, Patch, edited
 from flowtool.language.source import Reading
 from flowtool.language.yaml import load_yaml
 from flowtool.service.tidy import as_yaml
-from flowtool.values import Json, encode
+from flowtool.values import Json, decode, encode
 
 _LINE = re.compile("[^\n\r\x85\u2028\u2029]*(?:\r\n|[\n\r\x85\u2028\u2029]|$)")
 _TOKEN = re.compile(r"\w+|\s+|.")
@@ -36,10 +36,11 @@ def quoted(text: str, limits: Limits) -> str:
     return text
 
 
-def mended(text: str, patch: Patch, limits: Limits) -> str:
+def mended(text: str, patch: str, limits: Limits) -> str:
+    """`patch` is JSON text."""
     text = quoted(text, limits)
     with suppress(*_MISFITS):
-        for operation in patch:
+        for operation in decode(patch, type=Patch):
             text = _apply(text, operation, limits)
         return text
     raise FlowError("cannot_repair", "this repair can't be made without rewriting other lines: make it by hand")

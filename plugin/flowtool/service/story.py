@@ -1,7 +1,9 @@
 """One run as a person follows it: its steps in time, their states in the graph, and what each has put out."""
 
+import re
 from collections import defaultdict
 from functools import cached_property
+from itertools import accumulate
 
 from flowtool.engine.interpreter import INPUTS
 from flowtool.engine.run import Receipt
@@ -63,6 +65,16 @@ class Story:
     def outermost(self) -> list[Receipt]:
         """Less what is inside repeats and children."""
         return [each for each in self.receipts if not each.is_item and "/" not in each.path]
+
+    def nested(self) -> list[Receipt]:
+        """Each after what it is inside, and otherwise in the order of their starts."""
+        first: dict[str, int] = {}
+
+        def place(receipt: Receipt) -> list[int]:
+            paths = accumulate(re.split(r"(?=[\[/])", receipt.path))
+            return [first.setdefault(path, len(first)) for path in paths]
+
+        return sorted(self.receipts, key=place)
 
     def inside(self, receipt: Receipt) -> list[Receipt]:
         prefixes = receipt.path + "[", receipt.path + "/"

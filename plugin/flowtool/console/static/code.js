@@ -16,6 +16,11 @@ const theme = cm.EditorView.theme({
   ".cm-activeLine": { background: "color-mix(in srgb, var(--accent) 7%, transparent)" },
   ".cm-tooltip, .cm-panels": { background: "var(--surface)", color: "var(--text)", border: "1px solid var(--line)" },
   ".cm-textfield, .cm-button": { background: "var(--sunken)", color: "var(--text)" },
+  // CodeMirror's own marks are data: images, which the content security policy refuses.
+  ".cm-lintRange": { backgroundImage: "none !important", textDecoration: "underline wavy var(--mark)", textUnderlineOffset: "3px" },
+  ".cm-lint-marker": { content: "normal !important", width: "9px", height: "9px", margin: "4px 2px", borderRadius: "50%", background: "var(--mark)" },
+  ".cm-lintRange-error, .cm-lint-marker-error": { "--mark": "var(--failed)" },
+  ".cm-lintRange-warning, .cm-lint-marker-warning": { "--mark": "var(--waiting)" },
   ".cm-diagnostic": { maxWidth: "32rem" },
 });
 
@@ -34,7 +39,6 @@ export class Code {
       cm.syntaxHighlighting(colours),
       cm.keymap.of([...cm.defaultKeymap, ...cm.historyKeymap, ...cm.searchKeymap, ...cm.lintKeymap, cm.indentWithTab]),
       cm.EditorState.readOnly.of(isLocked),
-      cm.EditorView.lineWrapping,
       cm.EditorView.contentAttributes.of({ "aria-label": "Workflow text", tabindex: "0" }),
       cm.EditorView.updateListener.of((update) => update.docChanged && onChange()),
       theme,

@@ -24,10 +24,14 @@ function note(node, step) {
   return [items || (step.times > 1 ? `${step.times} times` : step.attempts > 1 ? `${step.attempts} attempts` : node.type), time].filter(Boolean).join(" · ");
 }
 
-function curve(points) {
-  const middle = (a, b) => `${(a.x + b.x) / 2},${(a.y + b.y) / 2}`;
-  const bends = points.slice(1, -1).map((point, index) => `L${middle(points[index], point)}Q${point.x},${point.y} ${middle(point, points[index + 2])}`);
-  return `M${points[0].x},${points[0].y}${bends.join("")}L${points.at(-1).x},${points.at(-1).y}`;
+/** Each stretch leaves and arrives along the direction of flow. */
+function curve(points, isUpright) {
+  const stretches = points.slice(1).map((to, index) => {
+    const from = points[index];
+    const [x, y] = [(from.x + to.x) / 2, (from.y + to.y) / 2];
+    return isUpright ? `C${from.x},${y} ${to.x},${y} ${to.x},${to.y}` : `C${x},${from.y} ${x},${to.y} ${to.x},${to.y}`;
+  });
+  return `M${points[0].x},${points[0].y}${stretches.join("")}`;
 }
 
 class FlowGraph extends HTMLElement {
@@ -85,10 +89,10 @@ class FlowGraph extends HTMLElement {
     return this.dataset.steps ? 34 : 12;
   }
 
-  #block({ boxes, lines }, { x, y } = { x: 0, y: 0 }) {
+  #block({ boxes, lines, isUpright }, { x, y } = { x: 0, y: 0 }) {
     const drawn = lines.flatMap(({ edge, points, x, y }) => [
-      svg("path", { class: `edge ${edge.kind}`, d: curve(points), "marker-end": "url(#head)" }),
-      edge.label && svg("text", { class: "edge-label", x, y: y + 4 }, svg("title", {}, edge.label), clip(edge.label, 28)),
+      svg("path", { class: `edge ${edge.kind}`, d: curve(points, isUpright), "marker-end": "url(#head)" }),
+      edge.label && svg("text", { class: "edge-label", x, y: isUpright ? y + 4 : y - 6 }, svg("title", {}, edge.label), clip(edge.label, 28)),
     ]);
     return svg("g", { transform: `translate(${x},${y})` }, ...drawn, ...boxes.map((box) => this.#box(box)));
   }
@@ -101,7 +105,7 @@ class FlowGraph extends HTMLElement {
     const body = svg(node.type ? "a" : "g", { class: `node ${node.type ? "" : "part"} ${inner ? "holds" : ""}`, href }, tip, frame, label);
     if (node.type) {
       const [detail, mark] = [svg("text", { class: "note", x: this.#indent, y: 35 }, kindOf(node)), svg("g", { transform: "translate(10,15)" })];
-      body.append(detail, mark);
+      body.append(" ", detail, mark);
       this.#steps.set(node.id, { node, body, detail, mark });
     }
     return svg("g", { transform: `translate(${x - width / 2},${y - height / 2})` }, body, inner && this.#block(inner, offset));
@@ -118,7 +122,7 @@ class FlowGraph extends HTMLElement {
       if (step) body.setAttribute("href", this.dataset.link + encodeURIComponent(step.id));
       else body.removeAttribute("href");
       body.setAttribute("role", step ? "link" : "img");
-      body.setAttribute("aria-label", `${node.label}, ${status}`);
+      body.setAttribute("aria-label", `${clip(node.label, 30)} ${detail.textContent}, ${status}`);
     }
   }
 

@@ -18,7 +18,7 @@ export function listen() {
 
 function heed({ isOnline }) {
   root.classList.toggle("is-offline", !isOnline);
-  refresh();
+  if (!document.querySelector("[data-still]")) refresh(); // a page too large to fetch at every change
 }
 
 function spread(news) {

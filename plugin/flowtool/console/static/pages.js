@@ -81,6 +81,7 @@ function beforeNodeMorphed(old, next) {
     old.update(next.dataset);
     return false;
   }
+  if (old.matches?.("[data-at-once]")) return !old.contains(document.activeElement);
   return !(old.dataset?.keep !== undefined && old.id === next.id && old.dataset.keep === next.dataset.keep);
 }
 

@@ -1,0 +1,14 @@
+import pytest
+
+from support.console import Console
+from support.project import Project
+
+
+@pytest.fixture(scope="package")
+def console(tmp_path_factory):
+    """One for all, as it takes a second to start. Each test names its own workflows."""
+    with Project(tmp_path_factory.mktemp("console")) as project:
+        project.env["SHOP_KEY"] = "a-secret-of-the-shop"
+        console = Console(project)
+        yield console
+        console.stop()
