@@ -72,9 +72,9 @@ class Gate:
     def _refusal(self, request: Request) -> Response | None:
         host, path = request.headers.get("host", ""), request.scope["path"]
         if not self._is_own(host):
-            return _error(403, "forbidden", "the console does not answer to that host name")
+            return _error(403, "foreign_host", "the console does not answer to that host name")
         if request.headers.get("origin", f"http://{host}") not in (f"http://{host}", f"https://{host}"):
-            return _error(403, "forbidden", "the request came from another site")
+            return _error(403, "foreign_origin", "the request came from another site")
         scheme, _, offered = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and self._keys.admit(offered):
             return None

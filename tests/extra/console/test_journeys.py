@@ -174,15 +174,15 @@ def test_markup_in_any_text_shows_as_text_and_downloads_as_a_file(page, console,
     assert download.value.path().read_text() == markup + "\n"
 
 
-def test_a_wait_and_a_failure_each_give_one_notification(page, console, project):
-    page.context.add_init_script(
+def test_a_wait_and_a_failure_each_give_one_notification(stranger, console):
+    stranger.context.add_init_script(
         "window.told = []; window.Notification = class { static permission = 'granted'; constructor(title, {body}) { told.push([title, body]) } }"
     )
-    with page.expect_response("**/events"):
-        page.reload()
+    with stranger.expect_response("**/events"):
+        stranger.goto(f"{console.url}/#token={console.token}")
     console.start("asks", "steps: [{id: ok, type: approval, message: May I?}]")
     console.start("fails", "steps: [{id: no, type: stop, error: It broke}]")
-    assert eventually(lambda: page.evaluate("told.length > 1 && told")) == [
+    assert eventually(lambda: stranger.evaluate("told.length > 1 && told")) == [
         ["asks needs an answer", "May I?"],
         ["fails failed", "It broke"],
     ]
