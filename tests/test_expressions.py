@@ -276,12 +276,8 @@ def test_lazy_mappings_are_read_only_where_needed_and_come_out_as_dicts():
     assert "its keys: a, b" in failure("steps.c.data", scope=scope).message
 
 
-@pytest.mark.parametrize(
-    "error", [FlowError("bad_json", "x"), ExpressionError("missing_key", "x"), TypeError()]
-)
-@pytest.mark.parametrize(
-    "source", ["steps.a || true", "default(steps.a, 1)", "toJson(steps)", "has(steps.a)"]
-)
+@pytest.mark.parametrize("error", [FlowError("bad_json", "x"), ExpressionError("missing_key", "x"), TypeError()])
+@pytest.mark.parametrize("source", ["steps.a || true", "default(steps.a, 1)", "toJson(steps)", "has(steps.a)"])
 def test_errors_of_a_lazy_mapping_pass_through(source, error):
     with pytest.raises(type(error)) as caught:
         evaluate(source, {"steps": Lazy(a=error)})
@@ -302,9 +298,7 @@ def test_a_plain_result_is_not_copied():
 
 def test_threads_share_an_expression():
     def count(limit):
-        return evaluate(
-            f"size(lists.range(5000).filter(n, n > 9 && n < limit)) + {limit % 3}", {"limit": limit}
-        )
+        return evaluate(f"size(lists.range(5000).filter(n, n > 9 && n < limit)) + {limit % 3}", {"limit": limit})
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(count, range(10, 50))) == [n - 10 + n % 3 for n in range(10, 50)]

@@ -101,6 +101,5 @@ def _cursor(value: Json) -> Cursor | None:
         return None if all(part in (None, "") for part in value.values()) else value
     raise StepError(
         "bad_page",
-        f"paginate.next gave {clip(as_text(value), 200)}. "
-        'It must give a URL, a map such as {"page": 2}, or null.',
+        f'paginate.next gave {clip(as_text(value), 200)}. It must give a URL, a map such as {{"page": 2}}, or null.',
     )

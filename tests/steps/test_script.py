@@ -148,3 +148,8 @@ def test_a_child_never_touches_the_protocol(project, era):
     )
     with project.connect(era) as session:
         assert [session.call("noisy")["result"][:10] for _ in range(2)] == ['{"jsonrpc"'] * 2
+
+
+def test_no_step_gets_the_consoles_token(project):
+    project.env["FLOWTOOL_CONSOLE_TOKEN"] = "answers-as-a-person"
+    assert project.result("steps: [{id: a, type: script, run: 'echo ${#FLOWTOOL_CONSOLE_TOKEN}'}]") == "0"

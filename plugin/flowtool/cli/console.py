@@ -14,18 +14,16 @@ from flowtool.console.app import make_app
 from flowtool.console.gate import Keys, is_loopback
 from flowtool.console.listening import address_of, listen
 from flowtool.console.site import Site
+from flowtool.runtime.environment import CONSOLE_TOKEN
 from flowtool.service.service import Service
 from flowtool.service.webserver import serve
 
-_VARIABLE = "FLOWTOOL_CONSOLE_TOKEN"
 _GOOD_TOKEN_LENGTH = 16
 
 
 async def console(service: Service, arguments: Namespace) -> int:
     service.environment.refresh()
-    # This process carries runs on, and none of their steps may have the token.
-    given = service.environment.environ.pop(_VARIABLE, "").strip()
-    os.environ.pop(_VARIABLE, None)
+    given = os.environ.pop(CONSOLE_TOKEN, "").strip()
     keys = Keys(given or secrets.token_urlsafe(24))
     service.environment.secrets.hide(keys.token)
     site = Site(service, keys, {"duration": printing.duration, "size": printing.size, "plain": printing.plain})
@@ -38,7 +36,7 @@ async def console(service: Service, arguments: Namespace) -> int:
             say(f"The console of {service.places.project} is at this address. Ctrl-C stops it.")
             show(link)
         if given:
-            say(f"Sign in with the value of {_VARIABLE}.")
+            say(f"Sign in with the value of {CONSOLE_TOKEN}.")
         if len(keys.token) < _GOOD_TOKEN_LENGTH:
             say(f"It is short enough to guess: use {_GOOD_TOKEN_LENGTH} random characters or more.")
         if not is_loopback(arguments.host):

@@ -57,7 +57,7 @@ async def worker(service: Service, arguments: Namespace) -> int:
     return await until_stopped(service, asyncio.Event().wait(), lambda: None)
 
 
-async def _until_stopped(service: Service, main: Coroutine[Any, Any, object], on_stop: Callable[[], None]) -> int:
+async def until_stopped(service: Service, main: Coroutine[Any, Any, object], on_stop: Callable[[], None]) -> int:
     """The first signal lets the steps in flight finish; a second ends them. Neither cancels a run."""
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in STOP_SIGNALS:
@@ -79,9 +79,6 @@ async def _until_stopped(service: Service, main: Coroutine[Any, Any, object], on
     if not serving.cancelled() and (error := serving.exception()):
         raise error
     return code
-
-
-until_stopped = _until_stopped
 
 
 async def _second(first: asyncio.Task[int], signals: asyncio.Queue[int]) -> None:

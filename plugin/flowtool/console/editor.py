@@ -56,7 +56,7 @@ async def _edit(site: Site, request: Request) -> Response:
 
 async def _new(site: Site, request: Request) -> Response:
     described = {
-        name: load_yaml((examples._folder() / f"{name}.yaml").read_text()).value.get("description", "")
+        name: load_yaml((examples.folder() / f"{name}.yaml").read_text()).value.get("description", "")
         for name in examples.names()
     }
     return site.page("new.html", examples=described, taken=site.service.library.files())

@@ -17,13 +17,18 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+CONSOLE_TOKEN = "FLOWTOOL_CONSOLE_TOKEN"
+"""Whoever has it can answer as a person."""
+_NOT_FOR_STEPS = (STEP_MARK, SERVER_MARK, CONSOLE_TOKEN)
+
 
 class Environment:
     def __init__(self, places: Places, environ: Mapping[str, str], process_id: str) -> None:
         self.places = places
         self.process_id = process_id
-        self.environ = {name: value for name, value in environ.items() if name not in (STEP_MARK, SERVER_MARK)}
+        self.environ = {name: value for name, value in environ.items() if name not in _NOT_FOR_STEPS}
         self.secrets = Secrets(self.environ, places.secrets_file)
+        self.secrets.hide(environ.get(CONSOLE_TOKEN, ""))
         self._config_files = str(places.project_config), str(places.user_config)
         self._stamps: object = None
         self._shared: dict[Hashable, asyncio.Future[Any]] = {}

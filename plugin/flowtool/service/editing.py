@@ -76,7 +76,7 @@ class Editor:
             self._unchanged(name, base)
             path = old.path.resolve()  # a link stays a link
             mode = None if old.text is None else stat.S_IMODE(path.stat().st_mode)
-            saving._replace(path, text)
+            saving.write_whole(path, text)
             if mode is not None:
                 with suppress(OSError):
                     path.chmod(mode)

@@ -14,12 +14,12 @@ from flowtool.service.service import Service
 _FIRST = "todos"
 
 
-def _folder() -> Path:
+def folder() -> Path:
     return Path(str(distribution("flowtool").locate_file("flowtool/examples")))
 
 
 def names() -> list[str]:
-    return sorted(path.stem for path in _folder().glob("*.yaml") if "." not in path.stem)
+    return sorted(path.stem for path in folder().glob("*.yaml") if "." not in path.stem)
 
 
 def copy_example(project: Path, name: str | None) -> tuple[str, list[Path]]:
@@ -30,7 +30,7 @@ def copy_example(project: Path, name: str | None) -> tuple[str, list[Path]]:
     target = project / "workflows"
     if (target / f"{name}.yaml").exists():
         return name, []
-    sources = [path for path in sorted(_folder().glob(f"{name}.*")) if not (target / path.name).exists()]
+    sources = [path for path in sorted(folder().glob(f"{name}.*")) if not (target / path.name).exists()]
     try:
         target.mkdir(exist_ok=True)
         for source in sources:
@@ -67,5 +67,5 @@ def command_to_run(service: Service, name: str) -> tuple[str, list[str]]:
 
 
 def _heading(name: str) -> list[str]:
-    lines = (_folder() / f"{name}.yaml").read_text(encoding="utf-8").splitlines()
+    lines = (folder() / f"{name}.yaml").read_text(encoding="utf-8").splitlines()
     return [line[2:] for line in takewhile(lambda line: line.startswith("#"), lines)]

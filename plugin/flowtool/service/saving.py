@@ -54,7 +54,7 @@ def save(service: "Service", workflow: "Workflow", base: Json) -> Json:
     with store.transaction():  # the write lock keeps another process's save from coming between
         if (current := current_text(service, name)) != text:
             require_base(name, current, base)
-            _replace(path, text)
+            write_whole(path, text)
             if old_path != path and old_path.parent == path.parent:  # a JSON file, now kept as a version
                 old_path.unlink(missing_ok=True)
         store.shelf.keep_version(name, version_of(text), text, time.time())
@@ -66,7 +66,7 @@ def saved(service: "Service", name: str, text: str) -> dict[str, Json]:
     return {"saved": name, "file": file, "version": version_of(text)}
 
 
-def _replace(path: Path, text: str) -> None:
+def write_whole(path: Path, text: str) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(exist_ok=True)

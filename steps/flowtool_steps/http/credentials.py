@@ -18,18 +18,14 @@ from flowtool_steps.http.session import Credentials, Session
 _EXPIRY_MARGIN_SECONDS = 30
 
 
-async def authenticate(
-    auth: Auth | None, context: Context, refused: Credentials | None = None
-) -> Credentials:
+async def authenticate(auth: Auth | None, context: Context, refused: Credentials | None = None) -> Credentials:
     """`refused` is what the server has just turned down: an OAuth token in it is not used again."""
     if auth is None:
         return Credentials()
     if auth.basic:
         return _basic(auth.basic.user, auth.basic.password, context)
     if key := auth.api_key:
-        return (
-            Credentials(query={key.query: key.value}) if key.query else Credentials({key.header: key.value})
-        )
+        return Credentials(query={key.query: key.value}) if key.query else Credentials({key.header: key.value})
     if auth.oauth2:
         token = await context.shared((__name__, auth.oauth2.model_dump_json()), lambda: nullcontext(_Token()))
         return await token.credentials(auth.oauth2, context, refused)

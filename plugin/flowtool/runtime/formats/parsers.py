@@ -44,9 +44,7 @@ def _is_utf8(encoding: str) -> bool:
 
 
 def _json(raw: bytes, encoding: str) -> Json:
-    source = (
-        raw.removeprefix(codecs.BOM_UTF8) if _is_utf8(encoding) else to_exact_text(raw, encoding).encode()
-    )
+    source = raw.removeprefix(codecs.BOM_UTF8) if _is_utf8(encoding) else to_exact_text(raw, encoding).encode()
     try:
         return decode(source)
     except ValueError as error:

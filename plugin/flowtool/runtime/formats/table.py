@@ -77,8 +77,7 @@ def _find_separator(lines: list[str], start: int) -> str:
     first, *rivals = (separator for separator, fit in fits.items() if fit == best)
     if rivals:
         raise ValueError(
-            f"from line {start + 1} on, both {first!r} and {rivals[0]!r} could separate the values. "
-            "Set `separator`"
+            f"from line {start + 1} on, both {first!r} and {rivals[0]!r} could separate the values. Set `separator`"
         )
     return first
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from flowtool.runtime.local.database import Database
-from flowtool.runtime.local.waits import _COLUMNS, WaitRow, _wait_rows
+from flowtool.runtime.local.waits import COLUMNS, WaitRow, wait_rows
 
 _OPEN = """FROM waits INDEXED BY open_waits JOIN runs ON runs.id = waits.run
            WHERE waits.state = 'open' AND coalesce(waits.expires, 1e18) > ? AND runs.ended IS NULL
@@ -30,8 +30,8 @@ class Overview:
         return count
 
     def wait(self, run_id: str, key: str) -> WaitRow | None:
-        rows = self._db.rows(f"SELECT {_COLUMNS} FROM waits WHERE run = ? AND key = ?", run_id, key)
-        return next(iter(_wait_rows(rows)), None)
+        rows = self._db.rows(f"SELECT {COLUMNS} FROM waits WHERE run = ? AND key = ?", run_id, key)
+        return next(iter(wait_rows(rows)), None)
 
     def status_counts(self, workflow: str | None) -> dict[str, int]:
         sql = "SELECT status, count(*) FROM runs WHERE workflow = coalesce(?, workflow) GROUP BY status"

@@ -11,7 +11,7 @@ from flowtool.values import encode
 
 _ASKED = Decoder(Asked)
 _BLOB = Decoder(Blob)
-_COLUMNS = "key, id, asked, expires, state, answered_by"
+COLUMNS = "key, id, asked, expires, state, answered_by"
 
 
 class WaitRow(NamedTuple):
@@ -66,9 +66,9 @@ class Waits:
         return bool(self._db.rows("SELECT 1 FROM inbox INDEXED BY cancels WHERE run = ? AND wait IS NULL", run_id))
 
     def listed(self, run_id: str, now: float, count: int) -> list[WaitRow]:
-        sql = f"""SELECT {_COLUMNS} FROM waits INDEXED BY open_waits WHERE run = ? AND state = 'open'
+        sql = f"""SELECT {COLUMNS} FROM waits INDEXED BY open_waits WHERE run = ? AND state = 'open'
                   AND coalesce(expires, 1e18) > ? ORDER BY rowid LIMIT ?"""
-        return _wait_rows(self._db.rows(sql, run_id, now, count))
+        return wait_rows(self._db.rows(sql, run_id, now, count))
 
     def count_open(self, run_id: str) -> int:
         sql = "SELECT count(*) FROM waits INDEXED BY open_waits WHERE run = ? AND state = 'open'"
@@ -77,9 +77,9 @@ class Waits:
 
     def find(self, run_id: str, wait_id: str, now: float) -> WaitRow | None:
         """The oldest open wait of that id, or failing that the latest."""
-        sql = f"""SELECT {_COLUMNS} FROM waits INDEXED BY waits_by_id WHERE run = ? AND id = ?
+        sql = f"""SELECT {COLUMNS} FROM waits INDEXED BY waits_by_id WHERE run = ? AND id = ?
                   ORDER BY iif(state = 'open' AND coalesce(expires, 1e18) > ?, rowid - 1e12, -rowid) LIMIT 1"""
-        return next(iter(_wait_rows(self._db.rows(sql, run_id, wait_id, now))), None)
+        return next(iter(wait_rows(self._db.rows(sql, run_id, wait_id, now))), None)
 
     def mail(self, run_id: str, after: int) -> list[Mail]:
         sql = "SELECT number, wait, answer, answered_by FROM inbox WHERE run = ? AND number > ? ORDER BY number"
@@ -106,5 +106,5 @@ class Waits:
         self._db.rows(sql, run_id)
 
 
-def _wait_rows(rows: Sequence[tuple[str, str, bytes, float | None, str, str | None]]) -> list[WaitRow]:
+def wait_rows(rows: Sequence[tuple[str, str, bytes, float | None, str, str | None]]) -> list[WaitRow]:
     return [WaitRow(key, wait_id, _ASKED.decode(asked), *rest) for key, wait_id, asked, *rest in rows]  # type: ignore[arg-type]

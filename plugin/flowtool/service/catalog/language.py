@@ -12,8 +12,9 @@ from flowtool.service.reference.entries import Key, file_keys, flattened, step_k
 _EXPRESSIONS = {
     "syntax": "${{ CEL }} may stand in any value; alone, it keeps its type. Conditions and for_each need no braces."
     " x.f(y) is f(x, y). Null in text is an error: use default(x, '').",
-    "scope": "inputs, steps, state, item and index (for_each), previous (loop), error (on_error, finally), page (paginate),"
-    " secrets.NAME (only in the keys under a step type's secrets_in), run.id, run.dir, workflow.dir, project.dir",
+    "scope": "inputs, steps, state, item and index (for_each), previous (loop), error (on_error, finally),"
+    " page (paginate), secrets.NAME (only in the keys under a step type's secrets_in),"
+    " run.id, run.dir, workflow.dir, project.dir",
     "step_fields": "steps.ID.data (the output, parsed), text, lines, path (a file of it), status, error, and what its"
     " type adds. After for_each, data lists the outputs, and failures lists {index, error}.",
 }
