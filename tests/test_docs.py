@@ -6,7 +6,9 @@ from dataclasses import fields
 import pytest
 
 from flowtool.language.limits import Limits
+from support.people import consent
 from support.project import REPOSITORY
+from support.web import Reply, Web
 
 PAGES = sorted([REPOSITORY / "README.md", *(REPOSITORY / "docs").rglob("*.md")])
 SOURCES = [path for folder in ("plugin", "steps") for path in (REPOSITORY / folder).rglob("*.py")]
@@ -74,3 +76,34 @@ def test_the_listed_error_codes_are_those_that_the_code_raises():
     listed = {code for row in rows for code in re.findall(r"`(\w+)`", row)}
     assert raised - listed == set()
     assert {code for code in listed if f'"{code}"' not in source} == {"unknown_argument"}  # put together from two words
+
+
+def test_the_tutorial_works_step_by_step(project):
+    commit = "git add a b; git -c user.name=Tester -c user.email=tester@example.com commit -qm one"
+    project.result(f"steps: [{{id: a, type: script, run: 'git init -q; touch a b; {commit}; echo > b; {commit}'}}]")
+    first, second, more_steps, cases = re.findall(
+        r"^```yaml\n(.*?)^```", (REPOSITORY / "docs/tutorial.md").read_text(), re.S | re.M
+    )
+    assert project.result(first, commits=1) == "b"
+    assert project.result(second) == [{"file": "b", "commits": 2}, {"file": "a", "commits": 1}]
+    assert "`text`" in project.issues(second.replace(".lines", ".stdout"))[0]["message"]
+    project.workflow("touched", second.replace("result:", more_steps + "result:"))
+    project.write("workflows/touched.test.yaml", cases)
+    assert project.cli("test").returncode == 0
+    consent(project, project.call("touched"))
+    assert project.read("touched.csv").split() == ["file,commits", "b,2", "a,1"]
+
+
+def test_each_recipe_gives_what_it_says(project):
+    both, each, fallback, large, batches, ready, early = workflows_in(REPOSITORY / "docs/recipes.md")
+    assert project.result(both) == {"files": 1, "folders": 2}
+    project.write("good.json", "1")
+    project.write("bad.json", "{")
+    assert project.result(each) == ["bad.json"]
+    assert project.result(fallback) == {"retries": 3}
+    assert project.result(large) == 200_000
+    assert project.result(batches, numbers=[1] * 250) == [100, 100, 50]
+    with Web() as web:
+        web.on("/", Reply(status=503), Reply({"status": "starting"}), Reply({"status": "up"}))
+        assert project.result(ready, url=f"{web.url}/") == {"status": "up"}
+    assert project.result(early) == "no drafts"

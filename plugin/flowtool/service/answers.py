@@ -117,7 +117,8 @@ class Answers:
 
 
 def where_to_answer(run_id: str, wait: WaitRow) -> str:
-    return f"They can answer in `flowtool console`, or at a terminal in the project: flowtool answer {run_id} {quote(wait.id)}"
+    command = f"flowtool answer {run_id} {quote(wait.id)}"
+    return f"They can answer in `flowtool console`, or at a terminal in the project: {command}"
 
 
 def _fitted(answer: Json, schema: Schema, name: str) -> Json:
