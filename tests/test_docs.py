@@ -86,7 +86,7 @@ def test_the_tutorial_works_step_by_step(project):
     )
     assert project.result(first, commits=1) == "b"
     assert project.result(second) == [{"file": "b", "commits": 2}, {"file": "a", "commits": 1}]
-    assert "`text`" in project.issues(second.replace(".lines", ".stdout"))[0]["message"]
+    assert "`lines`" in project.issues(second.replace(".lines", ".line"))[0]["message"]
     project.workflow("touched", second.replace("result:", more_steps + "result:"))
     project.write("workflows/touched.test.yaml", cases)
     assert project.cli("test").returncode == 0
