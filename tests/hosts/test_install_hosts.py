@@ -101,6 +101,29 @@ def test_installing_again_renews_the_paths_and_keeps_the_users_settings(project)
     assert "# mine" in project.read(".codex/config.toml")
 
 
+@pytest.mark.parametrize(
+    ("name", "command", "arguments"),
+    [
+        ("prod", "ssh", ["box", "flowtool", "serve"]),
+        ("flowtool", "ssh", ["box", "flowtool", "serve"]),
+        ("billing", "flowtool", ["serve", "--project", "/srv/billing"]),
+        ("billing", "flowtool", ["serve", "--project=/srv/billing"]),
+        ("billing", "uv", ["run", "--directory", "/srv/billing", "flowtool", "serve"]),
+    ],
+)
+def test_an_entry_for_another_machine_or_project_is_left_alone(project, name, command, arguments):
+    other = {"command": command, "args": arguments}
+    project.write(".mcp.json", json.dumps({"mcpServers": {name: other}}))
+    assert [project.cli_json("install", "claude-code")["status"] for _ in range(2)] == ["added", "unchanged"]
+    assert (servers(project, "claude-code")[name], len(servers(project, "claude-code"))) == (other, 2)
+
+
+def test_this_projects_entry_is_renewed_under_whatever_name(project):
+    project.write(".mcp.json", json.dumps({"mcpServers": {"flows": {"command": "flowtool", "args": ["serve"]}}}))
+    assert project.cli_json("install", "claude-code")["status"] == "updated"
+    assert list(servers(project, "claude-code")) == ["flows"]
+
+
 def test_claude_desktop_gets_an_entry_for_each_project_and_its_file_stays_a_private_link(project, tmp_path):
     real = project.write(tmp_path / "dotfiles/claude.json", "{}")
     real.chmod(0o600)

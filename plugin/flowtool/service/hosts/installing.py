@@ -1,8 +1,10 @@
 """Adds flowtool to a host's list of servers."""
 
+import os
 import re
 import sys
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from flowtool.errors import FlowError
@@ -22,6 +24,7 @@ _FOR_MODELS = (
     *("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
     *("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL"),
 )
+_LAUNCHER = re.compile(r"python[\d.]*|uvx?|pipx")
 # A call may be asked to wait for a long run, or be held open by a person's dialog.
 _CODEX_TIMEOUTS = {"startup_timeout_sec": 60, "tool_timeout_sec": 3600}
 
@@ -43,15 +46,33 @@ def install(service: Service, host_name: str) -> Reply:
 
 
 def _name(service: Service, servers: dict[str, Json], *, shared_by_projects: bool) -> str:
+    """Of the entry to renew, or else a free one. An entry for another machine or project is not this one's."""
+    project = service.places.project
     for name, entry in servers.items():
-        arguments = entry.get("args") if isinstance(entry, dict) else None
-        serves_this = not shared_by_projects or (
-            isinstance(arguments, list) and str(service.places.project) in arguments
-        )
-        if serves_this and is_flowtool(name, entry):
+        if _starts_flowtool_here(entry) and is_flowtool("", entry) and _serves(entry, project, shared_by_projects):
             return name
+    # In the project's own file, the usual name is the project's, though the project may have moved since.
+    if not shared_by_projects and "flowtool" in servers:
+        usual = servers["flowtool"]
+        if not isinstance(usual, dict) or "command" not in usual or _starts_flowtool_here(usual):
+            return "flowtool"
     short = f"flowtool-{service.places.state.name.rpartition('-')[0]}"
     return next((name for name in ("flowtool", short) if name not in servers), f"flowtool-{service.places.state.name}")
+
+
+def _starts_flowtool_here(entry: Json) -> bool:
+    program = Path(str(entry.get("command"))).name if isinstance(entry, dict) else ""
+    return program == "flowtool" or (bool(_LAUNCHER.fullmatch(program)) and is_flowtool("", entry))
+
+
+def _serves(entry: dict[str, Json], project: Path, shared_by_projects: bool) -> bool:
+    words = [word for each in entry.get("args", []) for word in re.split(r"(?<=^--project)=", str(each))]
+    named = next((folder for flag, folder in pairwise(words) if flag == "--project"), None)
+    if shared_by_projects:
+        return named == str(project)
+    if named is None:
+        return "cwd" not in entry and "--directory" not in words
+    return os.path.realpath(project / named.replace("${workspaceFolder}", ".")) == os.path.realpath(project)
 
 
 def _entry(service: Service, host: str, old: dict[str, Json]) -> dict[str, Json]:
