@@ -54,7 +54,9 @@ class Judge(Talking):
         try:
             verdicts = (await conversation.take_turn(role, schema)).answer
         except StepError as error:
-            if error.code not in ("schema_mismatch", "bad_reply"):
-                raise
-            verdicts = {name: {"verdict": "unsure", "reason": "its verdict could not be read"} for name in claims}
+            if error.code in ("schema_mismatch", "bad_reply"):
+                context.output.set_data(
+                    [{"verdict": "unsure", "reason": "its verdict could not be read"}] * len(claims)
+                )
+            raise  # so that a retry or reuse asks again
         context.output.set_data([verdicts[name] for name in claims])

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from flowtool.engine import judging, steps, turns
+from flowtool.engine import budgets, judging, steps, turns
 from flowtool.engine.host import Completion
 from flowtool.engine.operations import (
     Collect,
@@ -48,8 +48,8 @@ async def attempt(
                 frame.remembered.append((frame.state, outcome.output))
         return outcome, None
     if action:
-        if not position.scope.purses and (budget := getattr(action.kind, "default_budget", None)):
-            position = Position(node, position.path, position.scope.with_budget(position.path, budget))
+        if default := getattr(action.kind, "default_budget", None):
+            position = budgets.with_default(run, position, default)
         first = Execute(position, node, action, settings, when, feedback and feedback[0], feedback=feedback)
         return await _act(run, first, receipt, region)
     outcome = await _limited(run, settings.timeout, position, region, partial(_control, run, node, position))

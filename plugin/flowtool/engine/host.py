@@ -5,7 +5,7 @@ from typing import Literal, Protocol, TypeAlias
 from msgspec import Struct
 
 from flowtool.engine.operations import Operation
-from flowtool.engine.scope import Failure
+from flowtool.engine.scope import Failure, Ruling
 from flowtool.step import Usage
 from flowtool.values import Json
 
@@ -22,6 +22,7 @@ class Completion(Struct, omit_defaults=True, gc=False):
     control: Json = None
     """The one small value that the interpreter may see: a count, the cases that hold, a time."""
     usage: Usage | None = None
+    ruling: Ruling | None = None
 
 
 class Cancel(Struct):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from flowtool.engine.bodies import run_workflow
 from flowtool.engine.host import Cancel, Dispatcher, Event, Host
 from flowtool.engine.operations import Authorize, Wait
-from flowtool.engine.run import Halt, Run, StandIns, outcome_of
+from flowtool.engine.run import Halt, Run, Spent, StandIns, outcome_of
 from flowtool.engine.scheduler import FIRM, Region, Scheduler
 from flowtool.engine.scope import CANCELLED, Frame, Outcome, Position, Scope
 from flowtool.language.model import Workflow
@@ -23,6 +23,8 @@ class Terms:
     needs_authority: bool = False
     is_composed: bool = False
     budget: Budget | None = None
+    spent: Spent | None = None
+    """Set where it begins again, for a retry or a reuse: `Run.spent()` of the interpreter before."""
 
 
 class Interpreter:
@@ -38,7 +40,10 @@ class Interpreter:
     ) -> None:
         self.run = Run(run_id, Scheduler(host, started), stop_after, stand_ins)
         self._terms = terms = terms or Terms()
-        self.scope = Scope(Frame(workflow, INPUTS, None, terms.is_composed), "", {}, {}).with_budget("", terms.budget)
+        if terms.spent:
+            self.run.before, self.run.usage = terms.spent, terms.spent.usage
+        scope = Scope(Frame(workflow, INPUTS, None, terms.is_composed), "", {}, {})
+        self.scope = self.run.with_budget(scope, "", terms.budget)
         self.outcome: Outcome | None = None
         self._region = Region()
         self.run.scheduler.spawn(self._main())

@@ -1,17 +1,20 @@
 """Judges: the plain-words cases of a branch, and `verify` with its rework and review."""
 
+from msgspec.structs import replace
+
 from flowtool.engine import bodies, turns
-from flowtool.engine.operations import Choose, Consult, Overrule, Peek
+from flowtool.engine.operations import Choose, Consult, FindRuling, Overrule, Peek
 from flowtool.engine.rulings import ruling_schema
 from flowtool.engine.run import Halt, Receipt, Run, outcome_of
 from flowtool.engine.scheduler import Region
-from flowtool.engine.scope import Failure, Outcome, Position, Ref, Variable
+from flowtool.engine.scope import Failure, Outcome, Position, Ref, Ruling, Variable
 from flowtool.language.model import Action, Branch, Node, Verify
 from flowtool.language.syntax import Settings
 from flowtool.language.template import Template
 from flowtool.values import Json
 
 _TRIES_OF_A_MODEL = 3
+_UNREADABLE = ("schema_mismatch", "bad_reply")
 
 
 async def chosen_cases(run: Run, branch: Branch, position: Position, region: Region) -> list[int]:
@@ -44,7 +47,12 @@ async def verified(
     tries = verify.attempts or (_TRIES_OF_A_MODEL if reworks else 1)
     feedback = None
     while True:
-        outcome, retry_after = await bodies.attempt(run, receipt, settings, when, position, region, feedback)
+        if receipt.unjudged:
+            outcome, retry_after, receipt.unjudged = receipt.unjudged, None, None
+        else:
+            outcome, retry_after = await bodies.attempt(run, receipt, settings, when, position, region, feedback)
+        if outcome.ruling:
+            return _as_ruled(run, receipt, outcome), None
         if outcome.error and (outcome.error.code, outcome.error.step) == ("verify_failed", position.path):
             receipt.verdict = "fail", outcome.error.message
         elif outcome.status != "succeeded":
@@ -55,27 +63,41 @@ async def verified(
             try:
                 [receipt.verdict] = await _judge(run, node.judge, given, 1, position, region, settings.timeout)
             except Halt as halt:
+                receipt.unjudged = outcome
                 return halt.outcome, None
         else:
             receipt.verdict = "pass", ""
         verdict, reason = receipt.verdict
         if verdict == "pass":
             return outcome, None
+        if run.before:  # a block or a pure step is worked out anew, so its ruling does not come with its output
+            found = await run.scheduler.perform(f"{position.path}:ruling", FindRuling(position, outcome.output), region)
+            if found.ruling:
+                return _as_ruled(run, receipt, outcome_of(found)), None
         error = outcome.error or position.failure("verify_failed", f"the judge's verdict is {verdict}: {reason}")
         tries -= 1
         if verdict == "unsure" or tries <= 0:
             on_fail = verify.on_fail or ("review" if reworks else "fail")
-            ruling, comment = await _rule(run, on_fail, outcome.output, error, position, region)
-            if ruling:
-                return ruling, None
+            ruling = Ruling(verdict, reason, error if on_fail == "warn" else None)
+            ruled, comment = await _rule(run, on_fail, outcome.output, error, ruling, position, region)
+            if ruled:
+                return _as_ruled(run, receipt, ruled), None
             reason = comment or reason
         feedback = (outcome.output, reason) if reworks and outcome.output else None
         receipt.reworks += 1
         when = None
 
 
+def _as_ruled(run: Run, receipt: Receipt, outcome: Outcome) -> Outcome:
+    if ruling := outcome.ruling:
+        receipt.verdict = ruling.verdict, ruling.reason
+        if ruling.warning:
+            run.warnings.append(replace(ruling.warning, step=receipt.path))  # a kept item may have moved
+    return replace(outcome, ruling=None)
+
+
 async def _rule(
-    run: Run, on_fail: str, output: str | None, error: Failure, position: Position, region: Region
+    run: Run, on_fail: str, output: str | None, error: Failure, ruling: Ruling, position: Position, region: Region
 ) -> tuple[Outcome | None, str]:
     """How the step ends; or None, and a person's comment, for another try."""
     answer = None
@@ -87,10 +109,8 @@ async def _rule(
         if answer.control["action"] == "fail":
             error = position.failure("rejected", f"rejected in review{f': {comment}' if comment else ''}")
     stands = on_fail == "warn" or (answer is not None and answer.control["action"] == "accept")
-    if on_fail == "warn":
-        run.warnings.append(error)
     # Under the step's own name, so that a later retry or reuse finds this, and not the output that was refused.
-    overrule = Overrule(position, output, None if stands else error, answer.key if answer else None)
+    overrule = Overrule(position, output, None if stands else error, answer.key if answer else None, ruling)
     return outcome_of(await run.scheduler.perform(position.path, overrule, region)), ""
 
 
@@ -112,9 +132,11 @@ async def _judge(
     """A verdict and a reason for each claim. Whatever is malformed is `unsure`."""
     receipt = await turns.run_inner(run, judge, f"{position.path}/judge", given, position, region, timeout)
     assert receipt.outcome
-    if receipt.outcome.status != "succeeded":
-        raise Halt(Outcome(receipt.outcome.status, error=receipt.outcome.error))
-    said = (await run.do("verdicts", Peek(position, receipt.outcome.output), region)).control
+    said, error = None, receipt.outcome.error
+    if receipt.outcome.status == "succeeded":
+        said = (await run.do("verdicts", Peek(position, receipt.outcome.output), region)).control
+    elif not (error and error.code in _UNREADABLE):
+        raise Halt(Outcome(receipt.outcome.status, error=error))
     if not isinstance(said, list) or len(said) != claims:
         said = [None] * claims
     return [

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from flowtool.engine.scope import Failure, Outcome, Position
+from flowtool.engine.scope import Failure, Outcome, Position, Ruling
 from flowtool.language.inputs import Inputs
 from flowtool.language.model import Action, Node, Tunable
 from flowtool.language.schemas import Schema
@@ -41,6 +41,8 @@ class Execute(Operation):
     budget: Budget | None = None
     abandons: bool = False
     """It is the last turn, after a cancel."""
+    only_if_kept: bool = False
+    """It ends `skipped`, having done nothing, unless a record from before a retry or reuse settles it."""
 
 
 @dataclass(slots=True)
@@ -160,6 +162,14 @@ class Overrule(Operation):
     output: str | None
     error: Failure | None
     answer: str | None
+    ruling: Ruling | None = None
+
+
+@dataclass(slots=True)
+class FindRuling(Operation):
+    """Keep the record by which this output was let stand before a retry or reuse, if there is one."""
+
+    output: str | None
 
 
 @dataclass(slots=True)

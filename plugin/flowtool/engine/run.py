@@ -1,18 +1,18 @@
 """What the parts of the interpreter share during one run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias, TypeVar
 
 from flowtool.engine.host import Completion
 from flowtool.engine.operations import Choose, Consult, Operation, Peek, Settle, Sleep, Wait
 from flowtool.engine.pacing import Slots
 from flowtool.engine.scheduler import GENTLE, Region, Scheduler
-from flowtool.engine.scope import CANCELLED, Failure, Frame, Outcome, Position
+from flowtool.engine.scope import CANCELLED, Failure, Frame, Outcome, Position, Purse, Scope
 from flowtool.language.model import Action, Node, Tunable
 from flowtool.language.syntax import Spending
 from flowtool.language.template import Template
-from flowtool.step import Keys, Usage
+from flowtool.step import Budget, Keys, Usage
 from flowtool.values import Json
 
 K = TypeVar("K", bound=Keys)
@@ -40,6 +40,16 @@ class Receipt:
     verdict: tuple[str, str] | None = None
     """Of its `verify`, with the reason."""
     reworks: int = 0
+    unjudged: Outcome | None = None
+    """What it made, while its judge has yet to answer. Another attempt asks only the judge."""
+
+
+@dataclass(frozen=True)
+class Spent:
+    """What a run had used when it began again from the top."""
+
+    usage: Usage
+    purses: dict[tuple[str, int], Purse]
 
 
 @dataclass(eq=False)
@@ -73,6 +83,26 @@ class Run:
     warnings: list[Failure] = field(default_factory=list)
     stopped_after: bool = False
     usage: Usage = Usage()  # noqa: RUF009  (it is frozen)
+    before: Spent | None = None
+    purses: dict[tuple[str, int], Purse] = field(default_factory=dict)
+    """The latest at each path and depth."""
+    budget_waits: set[str] = field(default_factory=set)
+    """The ids of those that are open."""
+
+    def spent(self) -> Spent:
+        return Spent(self.usage, (self.before.purses if self.before else {}) | self.purses)
+
+    def with_budget(self, scope: Scope, path: str, budget: Budget | None) -> Scope:
+        """A retry of the run goes on with each budget as it was left."""
+        if budget is None:
+            return scope
+        purse = Purse(path.removesuffix("/"), budget)
+        place = purse.path, len(scope.purses)
+        if self.before and place not in self.purses and (earlier := self.before.purses.get(place)):
+            purse.spent = earlier.spent
+            purse.raise_to(earlier.raised)
+        self.purses[place] = purse
+        return replace(scope, purses=(*scope.purses, purse))
 
     async def do(self, part: str, operation: Operation, region: Region) -> Completion:
         """Perform a helping operation of a step, such as its `when`. Raises `Halt` unless it succeeds."""
@@ -109,7 +139,7 @@ class Run:
         if budget is None:
             return position
         limits = (await self.settle("budget", budget, position, region)).budget
-        return Position(position.node, position.path, position.scope.with_budget(position.path, limits))
+        return Position(position.node, position.path, self.with_budget(position.scope, position.path, limits))
 
     def stop(self, frame: Frame, outcome: Outcome, region: Region) -> None:
         """End a workflow early, and any handler or `finally` around `region`. The first stop gives the outcome."""
@@ -134,7 +164,7 @@ class Run:
 def outcome_of(completion: Completion) -> Outcome:
     match completion.status:
         case "succeeded" | "failed":
-            return Outcome(completion.status, completion.key, completion.error)
+            return Outcome(completion.status, completion.key, completion.error, completion.ruling)
         case "skipped":
             return Outcome("skipped")
     return CANCELLED

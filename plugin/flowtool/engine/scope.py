@@ -21,6 +21,14 @@ class Failure(Struct, omit_defaults=True, gc=False):
     """A timeout of something that is not safe to repeat."""
 
 
+class Ruling(Struct, omit_defaults=True, gc=False):
+    """An output stands though it did not pass its `verify`, and is not to be tested again."""
+
+    verdict: str
+    reason: str
+    warning: Failure | None = None
+
+
 class Outcome(Struct, gc=False):
     """How a step ended."""
 
@@ -28,6 +36,7 @@ class Outcome(Struct, gc=False):
     output: str | None = None
     """The key of the operation that holds its output."""
     error: Failure | None = None
+    ruling: Ruling | None = None
 
 
 SKIPPED = Outcome("skipped")
@@ -51,6 +60,8 @@ class Purse:
     path: str
     limits: Budget
     spent: Usage = Usage()  # noqa: RUF009  (it is frozen)
+    raised: dict[str, float] = field(default_factory=dict)
+    """The totals that a person has given."""
     is_asking: bool = False
     followers: list[str] = field(default_factory=list)
     """The steps that wait for the answer to another's request for more."""
@@ -59,6 +70,10 @@ class Purse:
         """None where there is no limit. An unknown cost has spent it all."""
         limit, used = getattr(self.limits, name), getattr(self.spent, name)
         return None if limit is None else 0 if used is None else max(0, limit - used)
+
+    def raise_to(self, totals: dict[str, float]) -> None:
+        self.raised |= totals
+        self.limits = Budget.model_validate(self.limits.model_dump() | totals)
 
 
 @dataclass(eq=False)
@@ -106,9 +121,6 @@ class Scope:
 
     def with_error(self, error: Failure | None, undoes_since: float | None) -> Scope:
         return replace(self, variables=self.variables | {"error": error}, undoes_since=undoes_since)
-
-    def with_budget(self, path: str, budget: Budget | None) -> Scope:
-        return self if budget is None else replace(self, purses=(*self.purses, Purse(path.removesuffix("/"), budget)))
 
 
 @dataclass(slots=True, eq=False)

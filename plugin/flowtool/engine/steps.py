@@ -12,7 +12,7 @@ from flowtool.language.model import Action, Block, Node
 from flowtool.language.syntax import Retry
 from flowtool.language.template import Template
 
-_IDEMPOTENT_ITEMS_AT_ONCE = 4
+IDEMPOTENT_ITEMS_AT_ONCE = 4
 _OWN_TESTS = ("until_not_met", "verify_failed", "schema_mismatch", "too_many_rounds")
 _A_PERSON_SAID_NO = ("rejected", "abandoned")
 
@@ -95,7 +95,7 @@ async def _for_each(
     at_once = pace.concurrency
     if at_once is None:
         idempotent = (await run.do("idempotent", TestIdempotent(position, node), outer)).control
-        at_once = _IDEMPOTENT_ITEMS_AT_ONCE if idempotent else 1
+        at_once = IDEMPOTENT_ITEMS_AT_ONCE if idempotent else 1
     slots = Slots(run.scheduler, at_once)
 
     async def one(index: int) -> Outcome:
@@ -192,6 +192,8 @@ async def _with_retries(
             return outcome
         delay = _backoff(retry, receipt.attempts, run.id + position.path) if retry_after is None else retry_after
         await run.sleep("delay", run.scheduler.now + delay, position, region)
+        if receipt.unjudged:
+            continue
         if is_block:
             await run.do("forget", Forget(position, is_final=False), region)
         for inner in node.inner_nodes():

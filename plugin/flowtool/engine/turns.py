@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from flowtool.engine import bodies
-from flowtool.engine.budgets import afford
+from flowtool.engine.budgets import afford, left_at, spent_purse
 from flowtool.engine.host import Completion
 from flowtool.engine.operations import Execute, Wait
+from flowtool.engine.pacing import Slots
 from flowtool.engine.run import Halt, Receipt, Run
 from flowtool.engine.scheduler import FIRM, Region
 from flowtool.engine.scope import Outcome, Position, Ref, Variable
@@ -61,20 +62,38 @@ class Turns:
 
     async def _one_within_budget(self, region: Region) -> Completion:
         """The turn is set aside while it runs, so that steps beside it can't take it too."""
-        self._turn.budget = await afford(self._run, self._turn.position, region)
+        run, turn = self._run, self._turn
+        if run.before and turn.previous is None:  # what is kept costs nothing, so no budget may hold it up
+            kept = await run.scheduler.perform(turn.position.path, replace(turn, only_if_kept=True), region)
+            if kept.status != "skipped":
+                return kept
+        while True:
+            await afford(run, turn.position, region)
+            gates = await self._take_gates(region)
+            if not spent_purse(turn.position):  # others may have spent it while this one queued
+                break
+            for gate in gates:
+                gate.give_back()
+        turn.budget = left_at(turn.position)
         self._charge(Usage(turns=1))
-        completion = await self._one(region)
+        completion = await self._perform(gates, region)
         self._charge(Usage(turns=-1))
         return completion
 
     async def _one(self, region: Region) -> Completion:
+        return await self._perform(await self._take_gates(region), region)
+
+    async def _take_gates(self, region: Region) -> tuple[Slots, ...]:
         run, turn = self._run, self._turn
         gates = () if turn.action.kind.waits else run.calls[turn.position.scope.frame].gates
         run.scheduler.count(region, busy=1)
         for gate in gates:
             await gate.take()
         run.scheduler.count(region, busy=-1)
-        completion = await run.scheduler.perform(turn.position.path, turn, region)
+        return gates
+
+    async def _perform(self, gates: tuple[Slots, ...], region: Region) -> Completion:
+        completion = await self._run.scheduler.perform(self._turn.position.path, self._turn, region)
         for gate in gates:
             gate.give_back()
         if completion.usage:

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol, TypeVar
 
 from flowtool.engine.operations import Execute
-from flowtool.engine.scope import Position
+from flowtool.engine.scope import Position, Ruling
 from flowtool.errors import FlowError
 from flowtool.language.model import Action, Call, Node
 from flowtool.language.syntax import DEFAULT_TIMEOUT
@@ -14,6 +14,7 @@ from flowtool.language.syntax import Environment as EnvKeys
 from flowtool.language.template import Template
 from flowtool.language.validation import fill_keys
 from flowtool.runtime.context import StepContext
+from flowtool.runtime.discretion import discreetly
 from flowtool.runtime.effort import work
 from flowtool.runtime.executor import Executor
 from flowtool.runtime.inspection import holds
@@ -107,6 +108,9 @@ class Effect:
             return False
         if earlier and not earlier.acted and self._goes_by(earlier, fingerprint):
             return False
+        if turn.only_if_kept:
+            record.status = "skipped"
+            return False
         idempotent = turn.settings.idempotent
         if idempotent is None:
             idempotent = await self._in_time(step.is_idempotent(keys, permit.tools))
@@ -143,7 +147,7 @@ class Effect:
         """The step's fingerprint; None if it is skipped."""
         turn = self._turn
         view = View(self._executor.facts, turn.position.scope, quick)
-        if turn.when and not holds(turn.when, view):
+        if turn.when and not discreetly(view, partial(holds, turn.when)):
             return None
         templates = [turn.action.keys, *([self._env] if self._env else [])]
         return self._executor.fingerprints.of(turn.node.digest, templates, view)
@@ -151,10 +155,12 @@ class Effect:
     def _fill(self, quick: bool) -> Json:
         action = self._turn.action
         is_shown = action.kind.waits or action.calls_model  # its keys are for a person or a model to read
-        view = View(self._executor.facts, self._turn.position.scope, quick, masked=is_shown)
+        return discreetly(View(self._executor.facts, self._turn.position.scope, quick, masked=is_shown), self._keys)
+
+    def _keys(self, view: View) -> Json:
         if self._env:
             self._context.env = fill_keys(EnvKeys, view.fill(self._env.render)).env
-        return view.fill(action.keys.render)
+        return view.fill(self._turn.action.keys.render)
 
     async def _run(self, step: Step) -> bool:
         record = self.record
@@ -217,6 +223,8 @@ class Effect:
             comment = f": {decision['comment']}" if decision.get("comment") else ""
             raise FlowError("abandoned", f"it was interrupted, and a person gave it up{comment}")
         # It stands untested, as a failed test could have the step run again.
+        if turn.node.verify:
+            record.ruling = Ruling("unsure", "a person accepted it after an interruption, so it was not tested")
         is_structured = bool(turn.settings.parse or turn.node.output_schema)
         output = decision.get("output", None if is_structured else "")
         is_text = isinstance(output, str) and not turn.node.output_schema

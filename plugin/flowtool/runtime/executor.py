@@ -3,23 +3,25 @@
 import logging
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from flowtool.engine import operations as ops
-from flowtool.engine.scope import Failure, Position
+from flowtool.engine.scope import Failure, Position, Ref
 from flowtool.errors import FlowError
 from flowtool.language.template import Template
 from flowtool.language.validation import fill_keys
 from flowtool.runtime.context import StepContext
+from flowtool.runtime.discretion import discreetly
 from flowtool.runtime.effort import TooHeavy, work
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.fingerprint import Fingerprints
 from flowtool.runtime.inspection import holds, inspect
 from flowtool.runtime.lists import joined
 from flowtool.runtime.masking import MASK
-from flowtool.runtime.memo import FORGET, Memo
+from flowtool.runtime.memo import FORGET, Memo, name_of
 from flowtool.runtime.records import Asked, Output, Record
 from flowtool.runtime.view import RunFacts, View
 from flowtool.runtime.writer import OutputWriter, put_value
@@ -44,31 +46,28 @@ class Executor:
     def compute(self, key: str, operation: ops.Operation, quick: bool) -> Record:
         record = Record(key, 0, "succeeded")
         view = View(self.facts, operation.position.scope, quick)
+        method = partial(_METHODS[type(operation)], self)
         try:
-            if kept := _METHODS[type(operation)](self, record, operation, view):
-                return kept
-            if (
-                self.outputs.artifacts.has_secrets
-                and record.output
-                and not view.masked
-                and type(operation) in _RESHAPING
+            if kept := discreetly(
+                view, partial(method, record, operation), lambda masked: method(_twin(key), operation, masked)
             ):
-                self._add_shown_copy(record.output, key, operation, quick)
+                return kept
+            if type(operation) in _RESHAPING:
+                self._add_shown_copy(record, operation, view)
             return record
         except TooHeavy:
             raise
         except Exception as error:
             return self.failed(record, operation.position, error)
 
-    def _add_shown_copy(self, output: Output, key: str, operation: ops.Operation, quick: bool) -> None:
+    def _add_shown_copy(self, record: Record, operation: ops.Operation, exact_view: View) -> None:
         """Work it out again from masked outputs, as no mask can find a secret that has been cut or changed."""
-        twin, view = (
-            Record(f"{key}:shown", 0, "succeeded"),
-            View(self.facts, operation.position.scope, quick, masked=True),
-        )
+        output, artifacts = record.output, self.outputs.artifacts
+        if not (artifacts.has_secrets and output) or exact_view.masked:
+            return
+        twin, view = _twin(record.key), View(self.facts, operation.position.scope, exact_view.quick, masked=True)
         with suppress(FlowError):
             _METHODS[type(operation)](self, twin, operation, view)
-        artifacts = self.outputs.artifacts
         for part in ("data", "body", "fields"):
             if exact := getattr(output, part):
                 shown = getattr(twin.output, part, None) or artifacts.put(b"{}" if part == "fields" else encode(MASK))
@@ -90,12 +89,13 @@ class Executor:
             if not isinstance(template, Template):
                 raise ValueError("is an expression, so it must be written in the file")
 
-            def evaluate(variables: dict[str, Json], quick: bool) -> Json:
-                view = View(self.facts, turn.position.scope, quick)
+            def evaluate(variables: dict[str, Json], view: View) -> Json:
                 view.update(variables)
                 return view.fill(template.render)
 
-            return lambda **variables: work(lambda quick: evaluate(variables, quick))
+            return lambda **variables: work(
+                lambda quick: discreetly(View(self.facts, turn.position.scope, quick), partial(evaluate, variables))
+            )
 
         return fill_keys(turn.action.kind, keys, bind)
 
@@ -107,10 +107,13 @@ class Executor:
             self._test(record, turn.position, bool(parse), node.output_schema, quick)
 
     def _test(self, record: Record, position: Position, parses: bool, schema: Json, quick: bool) -> None:
-        assert record.output
+        output = record.output
+        assert output
         self.outputs.records[record.key] = record  # the tests read it as `steps.ID`
-        view = View(self.facts, position.scope, quick)
-        inspect(record.key, record.output, position, parses, schema, view)
+        test = partial(inspect, record.key, output, position, parses, schema)
+        # Parsing and the schema always go by the exact output, and quote it.
+        again = partial(inspect, record.key, output, position, False, None) if _holds_secret(output) else test
+        discreetly(View(self.facts, position.scope, quick), test, again)
 
     def _kept(self, record: Record, definition: bytes, templates: list[Template], view: View) -> Record | None:
         """Pure work is simply done again, unless it could come out differently."""
@@ -120,7 +123,7 @@ class Executor:
         return None if view.masked else self.memo.take(record.key, record.fingerprint)
 
     def _execute(self, record: Record, turn: ops.Execute, view: View) -> Record | None:
-        if turn.when and not view.masked and not holds(turn.when, view):
+        if turn.when and not view.masked and not discreetly(view, partial(holds, turn.when)):
             record.status = "skipped"
             return None
         keys = turn.action.keys
@@ -132,13 +135,14 @@ class Executor:
         try:
             running.send(None)
         except StopIteration:
-            if is_twin:
-                record.output = context.output.close(record.key, turn.settings.parse, view.quick)
-            else:
-                self.conclude(record, turn, context.output, view.quick)
-            return None
-        running.close()
-        raise FlowError("broken_plugin", f"the step type `{turn.node.type}` says that it is pure, but waits")
+            record.output = context.output.close(record.key, turn.settings.parse, view.quick)
+        else:
+            running.close()
+            raise FlowError("broken_plugin", f"the step type `{turn.node.type}` says that it is pure, but waits")
+        if not is_twin:
+            self._add_shown_copy(record, turn, view)  # before the tests, whose errors quote it
+            self.conclude(record, turn, context.output, view.quick)
+        return None
 
     def _inspect(self, record: Record, operation: ops.Inspect, view: View) -> None:
         source = self.outputs.of(operation.output) or Output(put_value(self.outputs, record.key, None, True))
@@ -203,7 +207,7 @@ class Executor:
 
     def _mask(self, record: Record, operation: ops.Mask, view: View) -> None:
         output = self.outputs.of(operation.output)
-        if output and any(blob and blob.masked for blob in (output.data, output.body)):
+        if output and _holds_secret(output):
             value = self.outputs.value(operation.output, True, view.quick)
             output = Output(put_value(self.outputs, record.key, value, view.quick))
         record.output = output and replace(output, fields=None)
@@ -229,6 +233,8 @@ class Executor:
         if source := self.outputs.records.get(operation.output or ""):
             record.output, record.fingerprint, record.notes = source.output, source.fingerprint, source.notes
             record.undoes_since, record.acted = source.undoes_since, source.acted
+        if not (source and source.fingerprint and name_of(source.key) == operation.position.path):
+            record.fingerprint = self._fingerprint_of_output(operation, view)
         if operation.answer:
             record.personal = True
             record.answered_by = self.outputs.records[operation.answer].answered_by
@@ -238,6 +244,21 @@ class Executor:
                 record.output = Output(data, fields=record.output.fields if record.output else None)
         if operation.error:
             record.status, record.error = "failed", operation.error
+        else:
+            record.ruling = operation.ruling
+
+    def _find_ruling(self, record: Record, operation: ops.FindRuling, view: View) -> Record | None:
+        earlier = self.memo.take(operation.position.path, self._fingerprint_of_output(operation, view))
+        if earlier is None or not self.outputs.is_intact(earlier):
+            return None
+        return replace(earlier, key=record.key)
+
+    def _fingerprint_of_output(self, operation: ops.Overrule | ops.FindRuling, view: View) -> str:
+        """For a ruling on a step that has no record of its own to keep."""
+        position = operation.position
+        assert position.node
+        scope = position.scope.inner(position.path, {":output": Ref(operation.output) if operation.output else None})
+        return self.fingerprints.of(position.node.digest, [], View(self.facts, scope, view.quick))
 
     def _raise(self, record: Record, operation: ops.Raise, view: View) -> None:
         view.masked = True
@@ -272,6 +293,15 @@ class StateKey(Keys):
     key: Text
 
 
+def _twin(key: str) -> Record:
+    """For the same work on masked values."""
+    return Record(f"{key}:shown", 0, "succeeded")
+
+
+def _holds_secret(output: Output) -> bool:
+    return any(blob and blob.masked for blob in (output.data, output.body))
+
+
 def _small(value: Json, depth: int = 2) -> Json:
     if isinstance(value, dict):
         return {key: _small(each, depth - 1) for key, each in value.items() if key != "output"} if depth else None
@@ -280,7 +310,7 @@ def _small(value: Json, depth: int = 2) -> Json:
     return clip(value, 2000) if isinstance(value, str) else value
 
 
-_RESHAPING = (ops.Execute, ops.Evaluate, ops.Expand, ops.Collect, ops.CollectRounds)
+_RESHAPING = (ops.Evaluate, ops.Expand, ops.Collect, ops.CollectRounds)
 _METHODS: dict[type[ops.Operation], Callable[[Executor, Record, Any, View], Record | None]] = {
     ops.Execute: Executor._execute,
     ops.Inspect: Executor._inspect,
@@ -293,6 +323,7 @@ _METHODS: dict[type[ops.Operation], Callable[[Executor, Record, Any, View], Reco
     ops.Consult: Executor._consult,
     ops.Peek: Executor._peek,
     ops.Overrule: Executor._overrule,
+    ops.FindRuling: Executor._find_ruling,
     ops.Forget: Executor._forget,
     ops.Raise: Executor._raise,
     ops.Collect: Executor._collect,

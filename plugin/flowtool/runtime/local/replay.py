@@ -37,6 +37,7 @@ class Replay:
         self.history: list[Record] = []
         """Every record, those from before a restart too."""
         self._catching_up = asyncio.Lock()
+        self.interpreter: Interpreter
         self._begin(run.started, Memo(), {})
 
     def _begin(self, started: float, memo: Memo, inputs: dict[str, Record]) -> None:
@@ -56,7 +57,8 @@ class Replay:
         self.to_start: deque[str] = deque()
         self.to_cancel: dict[str, None] = {}
         budget = Budget.model_validate(self._options.budget) if self._options.budget else None
-        terms = Terms(self.run.mandate is not None, self.run.is_composed, budget)
+        spent = self.interpreter.run.spent() if inputs else None
+        terms = Terms(self.run.mandate is not None, self.run.is_composed, budget, spent)
         self.interpreter = Interpreter(self, self.workflow, self.run.id, started, self.run.stop_after, terms)
 
     def granted(self) -> list[str]:

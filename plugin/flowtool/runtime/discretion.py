@@ -1,0 +1,34 @@
+"""Errors that show no secret, though they come of exact values, where no mask finds one that is cut or changed."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from flowtool.errors import FlowError
+from flowtool.runtime.view import View
+
+T = TypeVar("T")
+
+_QUOTE_NO_EXACT_VALUE = ("verify_failed", "until_not_met", "expression_timeout")
+_LEFT_OUT = "it failed on a value that holds a secret, so the details are left out"
+
+
+class _Discreet(FlowError):
+    """Its message has been seen to already."""
+
+
+def discreetly(view: View, use: Callable[[View], T], again: Callable[[View], object] | None = None) -> T:
+    """If `use` fails, the message is that of the same failure on masked values, by `again` or else by `use`."""
+    try:
+        return use(view)
+    except FlowError as error:
+        is_safe = isinstance(error, _Discreet) or error.code in _QUOTE_NO_EXACT_VALUE
+        if is_safe or view.masked or not view.facts.outputs.artifacts.has_secrets:
+            raise
+        shown = _Discreet(error.code, _LEFT_OUT)
+        shown.line = error.line
+    try:
+        (again or use)(View(view.facts, view.scope, view.quick, masked=True))
+    except FlowError as masked:
+        if (masked.code, masked.line) == (shown.code, shown.line):
+            shown.message = masked.message
+    raise shown
