@@ -62,9 +62,10 @@ def test_a_run_that_waits_for_budget_can_be_cancelled(project, model):
     assert project.call("workflow_control", run=waiting["run"], action="cancel")["status"] == "cancelled"
 
 
-def test_an_agent_with_no_budget_stops_at_fifty_turns(project, model):
+@pytest.mark.parametrize("keys", [{}, {"budget": {}}, {"budget": {"cost": 100}}])
+def test_an_agent_with_no_budget_for_turns_stops_at_fifty(project, model, keys):
     model.says(call("list_files", glob="*.none"))
-    waiting = project.run(one("agent", tools=["list_files"], max_history_bytes=1000))
+    waiting = project.run(one("agent", tools=["list_files"], max_history_bytes=1000, **keys))
     assert (waits(waiting), len(model.asked)) == ([("it/budget", "budget")], 50)
 
 
@@ -90,7 +91,7 @@ def test_compose_estimates_by_items_and_budget(project, model):
     assert estimate({**ASK, "for_each": [1, 2, 3]})["cost"] == pytest.approx(3 * once["cost"])
     assert estimate({**ASK, "verify": {"judge": "It is good"}})["turns"] == 2
     assert "assumes" in estimate({**ASK, "for_each": "lists.range(5)"})
-    assert estimate({**ASK, "type": "agent"}, budget={"cost": 2})["cost"] == 2
+    assert estimate({**ASK, "type": "agent"}, budget={"cost": 20})["cost"] == 20
     assert estimate({"type": "value", "value": 1}) is None
     use_model(project, model.entry())
     assert estimate(ASK)["cost"] == "unknown"
@@ -106,3 +107,67 @@ def test_a_high_or_unknown_estimate_needs_consent(project, model):
     assert (reply["result"], "about $8.01" in shown) == ("Fine.", True)
     use_model(project, model.entry(), policy={"confirm_above": 5})
     assert "unknown" in project.run(workflow(ASK))["waiting"][0]["message"]
+
+
+def test_a_retry_goes_on_with_what_was_spent_and_raised_and_a_reuse_does_not(project, model):
+    def again():
+        project.call("workflow_control", run=run, action="cancel")
+        return project.call("workflow_control", run=run, action="retry")
+
+    run = project.run(workflow({**ASK, "for_each": list(range(6)), "concurrency": 1}, budget={"turns": 2}))["run"]
+    assert ("turns 2 of 2" in again()["waiting"][0]["message"], len(model.asked)) == (True, 2)
+    as_person(project, {"run": run}, turns=4)
+    project.restart()
+    assert ("turns 4 of 4" in again()["waiting"][0]["message"], len(model.asked)) == (True, 4)
+    assert project.call("workflow_control", run=run, action="cancel")["usage"]["turns"] == 4
+    reused = project.call("workflow_start", workflow="job1", reuse=run)
+    assert (reused["status"], reused["usage"]["turns"], len(model.asked)) == ("succeeded", 2, 6)
+
+
+def test_a_spent_budget_does_not_hold_up_what_a_retry_keeps(project, model):
+    gate = {"type": "script", "run": ["test", "-e", "ok"]}
+    failed = project.run(workflow({**ASK, "for_each": [1, 2, 3], "budget": {"turns": 3}}, gate))
+    project.write("ok", "")
+    reply = project.call("workflow_control", run=failed["run"], action="retry")
+    assert (reply["status"], reply["usage"]["turns"], len(model.asked)) == ("succeeded", 3, 3)
+
+
+def test_a_turn_that_has_queued_is_held_to_what_is_left_by_then(project, model):
+    items = {**ASK, "for_each": list(range(12)), "concurrency": 12}
+    waiting = project.run(workflow(items, budget={"tokens": 100}, concurrency=1))
+    assert (waits(waiting), len(model.asked)) == ([("budget", "budget")], 1)
+    assert as_person(project, waiting, tokens=5000)["usage"]["turns"] == 12
+
+
+@pytest.mark.parametrize(
+    ("steps", "keys", "turns"),
+    [
+        ([{**ASK, "for_each": list(range(40)), "concurrency": 40}], {}, 16),
+        ([{**ASK, "for_each": list(range(40))}], {}, 4),
+        ([{**ASK, "for_each": list(range(40))}], {"concurrency": 2}, 2),
+        ([{**ASK, "for_each": list(range(40))}], {"budget": {"cost": 0.01, "turns": 3}}, 3),
+        ([{**ASK, "needs": []}] * 3, {}, 3),
+        ([ASK] * 3, {}, 1),
+    ],
+)
+def test_a_small_budget_is_estimated_at_the_requests_that_start_together(project, model, steps, keys, turns):
+    use_model(project, model.default, policy={"confirm_above": 1})
+    text = workflow(*steps, **{"budget": {"cost": 0.01}, **keys})
+    estimate = project.call("workflow_compose", definition=text, dry_run=True)["estimate"]
+    assert (estimate["turns"], estimate["cost"]) == (turns, pytest.approx(4 * turns, rel=0.01))
+    assert (project.run(text)["waiting"][0]["kind"], model.asked) == ("consent", [])
+
+
+def test_a_cost_budget_on_a_call_refuses_an_unknown_price_below_it(project, model):
+    use_model(project, model.entry())
+    project.workflow("grandchild", workflow(ASK))
+    project.workflow("child", workflow({"type": "workflow", "workflow": "grandchild"}))
+    calling = {"type": "workflow", "workflow": "child"}
+    assert [each["code"] for each in project.issues(workflow({**calling, "budget": {"cost": 1}}))] == ["unknown_price"]
+    assert project.result(workflow(calling, {"type": "value", "value": 1, "budget": {"cost": 1}})) == 1
+
+
+def test_a_budgets_wait_gives_way_to_a_step_of_that_id(project, model):
+    steps = {"id": "budget", "type": "ask", "message": "How much?"}, {**ASK, "needs": []}
+    waiting = project.run(workflow(*steps, budget={"turns": 0}))
+    assert sorted(waits(waiting)) == [("budget", "question"), ("budget-2", "budget")]

@@ -127,8 +127,18 @@ def test_the_budget_is_for_all_of_a_goals_runs(project, model, aim, tick, person
     assert "tokens 120 of 60" in project.call("workflow_status", run=run)["waiting"][0]["message"]
 
 
-def test_a_cost_budget_pauses_a_goal_whose_cost_is_unknown(model, aim, tick):
+def test_a_cost_budget_refuses_a_goal_whose_workflow_or_judge_has_no_price(project, model, aim):
+    with pytest.raises(FlowError, match=r"in `goal`: the price of .* is not known"):
+        aim(judge="The count is high", budget={"cost": 5})
+    project.workflow("job", "steps: [{id: a, type: model, prompt: Hello}]")
+    with pytest.raises(FlowError, match=r"in `goal`: the price of .* is not known"):
+        aim(check="false", budget={"cost": 5})
+
+
+def test_a_cost_budget_pauses_a_goal_whose_cost_becomes_unknown(project, model, aim, tick):
     model.says(models.verdicts("fail"))
+    models.use_model(project, model.entry(price={"input": 1, "output": 1}))
     aim(judge="The count is high", budget={"cost": 5})
+    models.use_model(project, model.entry())
     reason = tick("job")["reason"]
     assert (reason["code"], "price is unknown" in reason["message"]) == ("budget", True)

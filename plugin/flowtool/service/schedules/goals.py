@@ -1,5 +1,6 @@
 """Goals: their limits, and the verdict on a run."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
@@ -37,9 +38,14 @@ def checked_goal(service: "Service", workflow: Workflow, written: Json) -> Goal:
         keys = fill_keys(_GoalKeys, written)
         if (keys.check is None) == (keys.judge is None):
             raise FlowError("bad_goal", "give either `check`, an expression, or `judge`, plain words for a model")
+        issues_of = partial(
+            model_issues, environment=service.environment, to_run=False, is_costed=keys.budget.cost is not None
+        )
         if keys.check:
             _check_names(keys.check, workflow)
-        elif issues := model_issues(judging_workflow(service, keys.judge or ""), service.environment, to_run=False):
+        elif issues := issues_of(judging_workflow(service, keys.judge or "")):
+            raise Invalid(issues)
+        if issues := [each for each in issues_of(workflow) if each.code == "unknown_price"]:
             raise Invalid(issues)
     except FlowError as error:
         message = error.issues[0].message if isinstance(error, Invalid) else error.message
