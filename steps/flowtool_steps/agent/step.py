@@ -142,6 +142,8 @@ class Agent(Prompted):
             tool, arguments = tools[call.tool_name], call.args_as_dict()
             context.progress(clip(hide(f"{tool.name} {as_text(arguments)}"), 200))
             try:
+                if "INVALID_JSON" in arguments:
+                    raise StepError("bad_value", "the arguments are not a valid JSON object, so nothing was called")
                 if tool.callee:
                     keys = tool.keys(arguments)
                     await guardrails.enforce(self.guardrails, tool.name, arguments, context.project_dir)

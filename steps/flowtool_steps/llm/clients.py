@@ -1,7 +1,8 @@
 """A pydantic-ai model for an endpoint."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import os
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from flowtool_steps.llm.providers import PROVIDERS, Endpoint
 
 # Only the step's timeout counts, and a client that is given none falls back on ten minutes.
 _NEVER = 7 * 86400
+_KEY_HEADERS = {"authorization": "Bearer ", "x-api-key": ""}
 
 
 async def model_at(endpoint: Endpoint, context: Context) -> Model:
@@ -28,7 +30,28 @@ async def _connected(endpoint: Endpoint) -> AsyncIterator[Model]:
     """It follows no redirect, which would take the key along."""
     limits = httpx2.Limits(max_connections=None)
     async with await asyncio.to_thread(httpx2.AsyncClient, timeout=_NEVER, limits=limits) as client:
+        client.event_hooks["request"].append(partial(_confine, endpoint))
         yield await asyncio.to_thread(_model, endpoint, client)
+
+
+async def _confine(endpoint: Endpoint, request: httpx2.Request) -> None:
+    """An entry's own address gets no header from the environment, and its own key gives way to none."""
+    for name, value in _ambient_headers():
+        is_barred = endpoint.has_own_url or (endpoint.has_own_key and name in _KEY_HEADERS)
+        if is_barred and value in request.headers.get_list(name):
+            del request.headers[name]
+            if name in _KEY_HEADERS:
+                request.headers[name] = _KEY_HEADERS[name] + endpoint.key
+
+
+def _ambient_headers() -> Iterator[tuple[str, str]]:
+    """The vendors' clients read these anew for each request, and can't be told not to."""
+    yield "openai-organization", os.environ.get("OPENAI_ORG_ID", "")
+    yield "openai-project", os.environ.get("OPENAI_PROJECT_ID", "")
+    for variable in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        for line in os.environ.get(variable, "").split("\n"):
+            name, _, value = line.partition(":")
+            yield name.strip().lower(), value.strip()
 
 
 def _model(endpoint: Endpoint, client: httpx2.AsyncClient) -> Model:

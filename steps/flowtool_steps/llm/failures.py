@@ -41,6 +41,8 @@ def require_whole(model: str, response: ModelResponse) -> None:
     if response.finish_reason == "length":
         problem = f"the reply of {model} was cut off after {response.usage.output_tokens:,} tokens"
         raise StepError("cut_off", f"{problem}. Ask for less, or raise `settings.max_tokens` in its entry in `models`")
+    if model.startswith("anthropic:") and not details.get("finish_reason"):  # it is streamed, and ends with one
+        raise StepError("model_down", f"the reply of {model} broke off before its end")
     if response.finish_reason == "error":
         raise StepError("bad_reply", f"{model} broke off its reply: {details.get('finish_reason', 'no reason given')}")
 

@@ -5,10 +5,11 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
-from flowtool.step import ModelEntry, Usage, as_text
+from flowtool.step import ModelEntry, StepError, Usage, as_text, clip
 from flowtool.step.models import Models
 from flowtool_steps.llm.failures import require_whole
 from flowtool_steps.llm.history import transcript
+from flowtool_steps.llm.mending import mended
 from flowtool_steps.llm.prices import BYTES_A_TOKEN, cost_of
 
 
@@ -25,7 +26,13 @@ class Metered(WrapperModel):
         model_settings: ModelSettings | None,
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
-        response = await super().request(messages, model_settings, model_request_parameters)
+        try:
+            response = await super().request(messages, model_settings, model_request_parameters)
+        except (TypeError, AttributeError, LookupError) as error:  # the clients take a 200's shape on trust
+            raise StepError(
+                "bad_reply", f"the reply of {self._entry.model} can't be read: {clip(str(error), 600)}"
+            ) from None
+        response = mended(response, model_request_parameters)
         asked, said = self._opening + transcript(messages), transcript([response])
         used, entry = response.usage, self._entry
         if used.input_tokens or used.output_tokens:

@@ -107,6 +107,7 @@ async def _claude(endpoint: Endpoint, context: Context, system: Path, prompt: st
         env["ANTHROPIC_API_KEY"] = endpoint.key
     if endpoint.url:
         env["ANTHROPIC_BASE_URL"] = endpoint.url
+        env.pop("ANTHROPIC_CUSTOM_HEADERS", None)
     events, complaint = await _run(endpoint, context, arguments, env, system.parent, prompt)
     result = next((each for each in events if each.get("type") == "result"), None)
     is_refused = result is not None and result.get("stop_reason") == "refusal"

@@ -44,6 +44,8 @@ class Endpoint(NamedTuple):
     key: str
     program: str | None
     """Its path."""
+    has_own_url: bool = False
+    has_own_key: bool = False
 
 
 def split_model(model: str) -> tuple[str, str]:
@@ -79,7 +81,7 @@ def find_endpoint(entry: ModelEntry, variables: Mapping[str, str]) -> Endpoint:
         raise _unavailable(
             f"{entry.model} needs a key: export {provider.key_variables[0]}, or add it to the user's secrets.env"
         )
-    return Endpoint(kind, name, url, key or NO_KEY, None)
+    return Endpoint(kind, name, url, key or NO_KEY, None, bool(entry.base_url), bool(entry.api_key))
 
 
 def _is_http(url: str) -> bool:
