@@ -47,10 +47,15 @@ class Assistant:
             raise self._failure
         assert self._is_done, output
 
+    def wait_for_servers(self, sent):
+        """A reply that has the host wait, where it has begun before its servers are up."""
+
     def _respond(self, request):
         sent = json.loads(request.body)
         if not sent.get("tools"):  # a request on the side, such as for a title
             return self.say("Fine.")
+        if waiting := self.wait_for_servers(sent):
+            return waiting
         try:
             tool, arguments = self._script.send(
                 _parsed(self.seen(sent, f"call_{self._calls}")) if self._calls else None
@@ -95,6 +100,12 @@ class ClaudeCode(Assistant):
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
         self.env["ENABLE_TOOL_SEARCH"] = "false"  # offers every tool at once, as a script can't search
+
+    def wait_for_servers(self, sent):
+        names = [each["name"] for each in sent["tools"]]
+        if "WaitForMcpServers" not in names or any(name.startswith("mcp__") for name in names):
+            return None
+        return self.call(sent, f"wait_{len(self.web.requests)}", "WaitForMcpServers", {})
 
     def seen(self, sent, call):
         blocks = [
@@ -152,7 +163,10 @@ class Codex(Assistant):
             """,
         )
         # The user's leave to call the tools, as --allowedTools is in Claude Code. `flowtool install` adds the rest.
-        project.write(".codex/config.toml", '[mcp_servers.flowtool]\ndefault_tools_approval_mode = "approve"\n')
+        # `required` has it wait for the server, which on a busy machine is not up by its first turn.
+        project.write(
+            ".codex/config.toml", '[mcp_servers.flowtool]\ndefault_tools_approval_mode = "approve"\nrequired = true\n'
+        )
 
     def seen(self, sent, call):
         return next(_text(item["output"]) for item in sent["input"] if item.get("call_id") == call and "output" in item)
