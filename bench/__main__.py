@@ -14,9 +14,12 @@ from bench.jobs import JOBS, write_rows
 from bench.measure import measure
 from bench.table import results_table
 
+_OTHERS = """The other benches run by name: `scripts/bench wide` (every step type, tool and command, and large sizes),
+`tokens` (what passes through the calling model), `waits` and `console`."""
+
 
 def parse_options():
-    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__, epilog=_OTHERS)
     for option, names in {"--jobs": [job.name for job in JOBS], "--contestants": list(CONTESTANTS)}.items():
         parser.add_argument(option, nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
     parser.add_argument("--rounds", type=int, default=9, help="how many are counted (default: %(default)s)")

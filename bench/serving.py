@@ -1,5 +1,6 @@
 """Starts a contestant's server, and talks MCP to it over stdio."""
 
+import os
 import socket
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -48,7 +49,9 @@ def isolated(home):
     home.mkdir(parents=True, exist_ok=True)
     proxy = f"http://127.0.0.1:{_dead_end().getsockname()[1]}"
     proxies = {name: proxy for scheme in ("http", "https") for name in (f"{scheme}_proxy", f"{scheme.upper()}_PROXY")}
-    return {"HOME": str(home), **proxies}
+    # So that the flowtool that is measured is the one that the bench itself would import.
+    imports = {"PYTHONPATH": os.environ["PYTHONPATH"]} if "PYTHONPATH" in os.environ else {}
+    return {"HOME": str(home), **proxies, **imports}
 
 
 @cache

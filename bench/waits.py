@@ -13,6 +13,8 @@ import psutil
 from mcp import Client, StdioServerParameters
 from platformdirs import user_cache_path
 
+from bench.serving import isolated
+
 WORKFLOWS = {
     "ask": "steps: [{id: q, type: ask, message: Which, timeout: 30d}]",
     "many": "inputs: {n: integer}\nsteps: [{id: q, type: ask, message: Which, for_each: lists.range(inputs.n)}]",
@@ -36,7 +38,7 @@ async def serve(project, home):
         command=sys.executable,
         args=["-m", "flowtool", "serve"],
         cwd=project,
-        env={"FLOWTOOL_HOME": str(project / home)},
+        env=isolated(project / home) | {"FLOWTOOL_HOME": str(project / home)},
     )
     others, began = set(psutil.Process().children()), time.perf_counter()
     async with Client(command, mode="legacy") as client:
