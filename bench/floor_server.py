@@ -1,6 +1,7 @@
 """A bare MCP server that does each job in plain Python. Its `echo` is also everyone's downstream tool."""
 
 import asyncio
+import gc
 import json
 import sqlite3
 import subprocess
@@ -36,7 +37,13 @@ async def tools(n, count):
 
 
 async def filter_rows(path, lowest):
-    return len([row for row in json.loads(run("cat", path).stdout) if row["score"] >= lowest])
+    """With no second pipe to poll, no second copy of the text, and no search for cycles among the rows."""
+    gc.disable()
+    try:
+        text = subprocess.check_output(["cat", path], stdin=subprocess.DEVNULL, bufsize=0).decode()
+        return len([row for row in json.loads(text) if row["score"] >= lowest])
+    finally:
+        gc.enable()
 
 
 def run(*argv):
