@@ -130,7 +130,7 @@ async def _command_times(project, n):
         run, waiting = await fill(project, n)
     commands = [
         *("check", "test long", "catalog other", "graph long", "schema", "trust --list", "doctor", "schedule list"),
-        *(f"run rows -i n={n}", f"status {run}", f"read {run}", "state rows", f"answer {waiting[0]} --value \"x\""),
+        *(f"run rows -i n={n}", f"status {run}", f"read {run}", "state rows", f'answer {waiting[0]} --value "x"'),
         *("install cursor", "init --from todos"),
     ]
     codes = dict.fromkeys(commands, 0) | {f"cancel {waiting[1]}": 1, f"retry {waiting[1]}": 3}

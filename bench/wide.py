@@ -14,6 +14,7 @@ from statistics import median
 
 from bench import everyday
 from bench.contestants import Floor
+from bench.contestants.base import write
 from bench.jobs import write_rows
 from bench.project import Project, ms, scratch_folder
 from bench.serving import serve
@@ -51,9 +52,15 @@ result: ${{ steps.spent.data.map(u, u.spent).sum() }}""",
 }
 BUSY = {
     "quick": ONE_STEP,
-    "slow": "steps: [{id: a, type: value, value: '${{ cel.bind(all, lists.range(5000),"
-    " all.map(a, size(all.filter(b, a * b % 7 == 1)))).sum() }}'}]",
-    "parse": "steps: [{id: a, type: script, run: [cat, rows.json]}]\nresult: ${{ size(steps.a.data) }}",
+    "slow": """
+steps:
+  - id: a
+    type: value
+    value: ${{ cel.bind(many, lists.range(50000), many.exists(a, many.exists(b, a * b < 0))) }}
+    on_error: continue
+result: ${{ steps.a.error.code == 'expression_timeout' }}""",
+    "rows": "steps: [{id: a, type: script, run: [cat, rows.json], parse: json}]\nresult: true",
+    "wrapped": "steps: [{id: a, type: script, run: [cat, open, rows.json, close], parse: json}]\nresult: true",
 }
 
 
@@ -158,17 +165,23 @@ async def stored(scratch):
 
 
 async def busy(scratch):
-    project = Project(scratch, BUSY)
+    project = Project(scratch, BUSY, {"limits": {"expression_seconds": 3}})
     write_rows(rows := project.folder / "rows.json")
     rows.write_bytes(b"[" + b",".join([rows.read_bytes()[1:-1]] * 10) + b"]")
+    write(project.folder / "open", '{"rows":')
+    write(project.folder / "close", "}")
     async with project.serve():
         status = partial(project.call, "workflow_status", run=(await project.call("quick"))["run"])
-        for name, title, target in (("slow", "evaluates a slow expression", 250), ("parse", "parses 200 MB", 1000)):
+        for name, title, target in (
+            ("slow", "evaluates a slow expression", 250),
+            ("rows", "parses 200 MB, a list of rows", 1000),
+            ("wrapped", "parses 200 MB, rows inside a map", 1000),
+        ):
             running, slowest = asyncio.create_task(project.finish(name)), 0
             while not running.done():
                 slowest = max(slowest, await ms(status))
                 await asyncio.sleep(0.01)
-            await running
+            assert (await running)["result"] is True
             yield f"The slowest status while a run {title}", [slowest], target
 
 
