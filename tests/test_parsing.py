@@ -97,3 +97,36 @@ def test_what_cannot_be_parsed_names_the_cause(project, extension, content, word
     error = project.error(reading(project, extension, content))
     assert error["code"] == "parse_error"
     assert words in error["message"]
+
+
+def long_list(**fields):
+    return [{"id": n, "note": "x" * 100, **fields} for n in range(8000)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lambda: json.dumps(long_list()),
+        lambda: json.dumps({"tags": [1], "page": {"rows": long_list(), "more": long_list()}}, indent=1),
+        lambda: json.dumps(long_list(labels=[{"id": 1}, {"id": 2}, {"id": 3}])),
+        lambda: json.dumps(["[{", "id", *long_list(quoted='}, {"id"'), 1]),
+        lambda: f'{{"rows": {json.dumps(long_list())}, "rows": [2]}}',
+        lambda: "\ufeff" + json.dumps(long_list()),
+    ],
+    ids=["rows", "inside a map", "rows in rows", "brackets in text", "repeated key", "byte order mark"],
+)
+def test_a_long_json_text_is_read_exactly(project, text):
+    workflow = json.loads(reading(project, "json", text()))
+    workflow["steps"] += [
+        {"id": "copy", "type": "write_file", "path": "copy", "content": "${{ toJson(steps.it.data) }}"}
+    ]
+    project.result(json.dumps(workflow | {"result": 1}))
+    assert json.loads(project.read("copy")) == json.loads(text().encode())
+
+
+@pytest.mark.parametrize("row", [3, 4000, 7999])
+def test_a_mistake_in_a_long_json_text_is_given_its_line(project, row):
+    lines = list(map(json.dumps, long_list()))
+    lines[row] = '{"id": }'
+    error = project.error(reading(project, "json", "[" + ",\n".join(lines) + "]"))
+    assert f"line {row + 1}, column 8" in error["message"]

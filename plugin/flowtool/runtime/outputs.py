@@ -1,6 +1,7 @@
 """Reading what a run's operations have kept: as data, text, lines or a file."""
 
 from collections.abc import Callable
+from functools import partial
 from threading import RLock
 from typing import TypeAlias
 
@@ -10,6 +11,7 @@ from flowtool.runtime.artifacts import Artifacts
 from flowtool.runtime.cache import Cache
 from flowtool.runtime.effort import QUICK_BYTES, TooHeavy
 from flowtool.runtime.formats import parse, to_text
+from flowtool.runtime.formats.rows import read_in_pieces
 from flowtool.runtime.records import Blob, Output, Record
 from flowtool.values import Json, as_text, decode, encode
 
@@ -41,14 +43,14 @@ class Outputs:
 
     def data(self, key: str, output: Output, masked: bool, quick: bool) -> Json:
         if output.data:
-            return self._parsed(key, "data", output.data, masked, quick, decode)
-        value = self._parsed(key, "data", output.body or Blob(), masked, quick, lambda raw: _parse(raw, output))
+            return self._parsed(key, "data", output.data, masked, quick, self._json)
+        value = self._parsed(key, "data", output.body or Blob(), masked, quick, partial(self._body, output))
         is_plain = output.format in _PLAIN_FORMATS and output.encoding == "utf-8"
         return self._masked_anew(value) if masked and not is_plain else value
 
     def text(self, key: str, output: Output, masked: bool, quick: bool) -> Json:
-        def read(raw: bytes) -> str:
-            text = to_text(raw, output.encoding)
+        def read(blob: Blob) -> str:
+            text = to_text(self.artifacts.read(blob), output.encoding)
             return text.rstrip("\r\n") if output.trim else text
 
         if output.body is None:
@@ -58,7 +60,7 @@ class Outputs:
         return self._masked_anew(text) if masked and output.encoding != "utf-8" else text
 
     def lines(self, key: str, output: Output, masked: bool, quick: bool) -> Json:
-        def read(raw: bytes) -> list[str]:
+        def read(blob: Blob) -> list[str]:
             text = self.text(key, output, masked, quick) or ""
             return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
@@ -78,7 +80,7 @@ class Outputs:
     def field(self, key: str, output: Output, name: str, masked: bool, quick: bool) -> Json:
         if output.fields is None:
             return None
-        return self._parsed(key, "fields", output.fields, masked, quick, decode).get(name)
+        return self._parsed(key, "fields", output.fields, masked, quick, self._json).get(name)
 
     def digest(self, blob: Blob | None, quick: bool) -> bytes:
         if blob is None or blob.file is None:
@@ -94,14 +96,24 @@ class Outputs:
         blobs = (output.data, output.body, output.fields) if output else ()
         return all((self.artifacts.files / blob.file).exists() for blob in blobs if blob and blob.file)
 
+    def _body(self, output: Output, blob: Blob) -> Json:
+        if output.format in (None, "json") and output.encoding == "utf-8":
+            return self._json(blob, partial(_parse, output=output))
+        return _parse(self.artifacts.read(blob), output)
+
+    def _json(self, blob: Blob, parse_whole: Callable[[bytes], Json] = decode) -> Json:
+        if blob.size > QUICK_BYTES:
+            with self.artifacts.open(blob) as file:
+                if value := read_in_pieces(file):
+                    return value
+        return parse_whole(self.artifacts.read(blob))
+
     def _masked_anew(self, value: Json) -> Json:
         """Decoding or unescaping can bring out a secret that the bytes did not show."""
         masker = self.artifacts.masker
         return masker.value(value) if masker.secrets and masker.finds(encode(value)) else value
 
-    def _parsed(
-        self, key: str, part: str, blob: Blob, masked: bool, quick: bool, read: Callable[[bytes], Json]
-    ) -> Json:
+    def _parsed(self, key: str, part: str, blob: Blob, masked: bool, quick: bool, read: Callable[[Blob], Json]) -> Json:
         shown = (masked and blob.masked) or blob
         cache_key = (key, part, shown is not blob)
         if cached := self.cache.get(cache_key):
@@ -120,15 +132,15 @@ class Outputs:
             cached = self.cache.get(cache_key)
             return cached[0] if cached else self._load(cache_key, blob, shown, read)
 
-    def _load(self, key: _CacheKey, blob: Blob, shown: Blob, read: Callable[[bytes], Json]) -> Json:
+    def _load(self, key: _CacheKey, blob: Blob, shown: Blob, read: Callable[[Blob], Json]) -> Json:
         try:
-            value = read(self.artifacts.read(shown))
+            value = read(shown)
         except (FlowError, ValueError):
             if shown is blob:
                 raise
             # The mask broke the syntax, as it does in place of a number.
             self.artifacts.recall_secrets()
-            value = self.artifacts.masker.value(read(self.artifacts.read(blob)))
+            value = self.artifacts.masker.value(read(blob))
         self.cache.put(key, value, blob.size)
         return value
 
