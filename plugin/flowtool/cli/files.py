@@ -5,7 +5,6 @@ from pathlib import Path
 
 from flowtool.cli.printing import BAD_CALL, DONE, problem_line, say, show, show_json, table
 from flowtool.language.issues import Issue
-from flowtool.service import checking
 from flowtool.service.listing import Listed
 from flowtool.service.replies import issues_reply
 from flowtool.service.service import Service
@@ -37,7 +36,9 @@ def _signature(workflow: Listed) -> str:
 
 
 async def check(service: Service, arguments: Namespace) -> int:
-    count, issues = await checking.check_files(service, [Path(name) for name in arguments.files])
+    from flowtool.service.checking import check_files  # `list` is quicker without the checker
+
+    count, issues = await check_files(service, [Path(name) for name in arguments.files])
     errors = sum(not issue.warning for issue in issues)
     if arguments.json:
         show_json({"checked": count, **issues_reply(issues)})
@@ -54,8 +55,10 @@ def _counted(count: int, noun: str) -> str:
 
 
 def with_source(service: Service, issue: Issue) -> str:
+    from flowtool.service.checking import source_line
+
     heading = problem_line(issue.as_json(), "warning" if issue.warning else "error")
-    line = checking.source_line(service, issue)
+    line = source_line(service, issue)
     if line.strip():
         indent = max(issue.column - 1, len(line) - len(line.lstrip()))
         start = max(0, indent - 100)
