@@ -23,6 +23,7 @@ def main() -> None:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         code = 0
+    gc.freeze()  # or Python would spend a sixth of a short command's time taking its modules apart
     sys.exit(code)
 
 
