@@ -27,6 +27,8 @@ from flowtool.values import encode
 
 _STAY_SECONDS = 1.0
 """A run whose next timer is further off than this is let go."""
+_GATHERING_TURNS = 4
+"""Turns of the event loop for which a commit waits, so that steps about to end or begin share it and its sync."""
 
 
 class _LetGo(Exception):
@@ -239,8 +241,10 @@ class LocalHost(Replay):
         self._pause_at = time.monotonic() + QUICK_SECONDS
 
     async def _idle(self) -> None:
-        if self._tasks and not self._beginning:
-            await asyncio.sleep(0)  # so that steps just started share this commit
+        for _ in range(_GATHERING_TURNS):
+            if len(self._tasks) <= len(self._beginning):
+                break
+            await asyncio.sleep(0)
             if self._ready:
                 return
         self._commit()
