@@ -70,8 +70,9 @@ class Library:
             self._files, self.clashes, self._folder_stamps = files, clashes, stamps
         return self._files
 
-    def is_current(self, stamps: Stamps) -> bool:
-        files = self.files()
+    def is_current(self, stamps: Stamps, files: dict[str, str] | None = None) -> bool:
+        """Whoever asks about many gives `files`, to spare a look at the folders for each."""
+        files = files or self.files()
         return all(files.get(name, "") == path and stamp(path) == then for name, (path, then) in stamps.items())
 
     def cached(self, name: str) -> "Workflow | None":

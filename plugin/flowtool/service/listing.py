@@ -65,10 +65,9 @@ class Listing:
         config, library = self._environment.config, self._library
         setting = repr((__version__, _FORMAT, sorted(config.servers), config.limits, config.is_stand_in))
         known = {each.name: each for each in self._saved.workflows} if setting == self._saved.setting else {}
-        listed = [
-            known[name] if name in known and library.is_current(known[name].stamps) else self._describe(name, path)
-            for name, path in library.files().items()
-        ]
+        files = library.files()
+        current = {name: each for name, each in known.items() if library.is_current(each.stamps, files)}
+        listed = [current.get(name) or self._describe(name, path) for name, path in files.items()]
         self._save(_Saved(setting, [each for each in listed if not each.issues]))
         broken += [Listed("", issue.file, issues=[issue]) for issue in map(library.clash, library.clashes)]
         return listed + broken
