@@ -31,14 +31,14 @@ def resolve(path: str, write: bool, places: Places, config: Config, run_folder: 
         raise FlowError("path_denied", "a path can't hold a NUL character")
     written = places.project / os.path.expanduser(path)
     real = Path(os.path.realpath(written))
-    if run_folder and real.is_relative_to(run_folder / "scratch"):
+    if run_folder and _starts_with(str(real), f"{run_folder}/scratch"):
         return real
-    if run_folder and real.is_relative_to(run_folder / "outputs") and real.is_file() and not write:
+    if run_folder and _starts_with(str(real), f"{run_folder}/outputs") and real.is_file() and not write:
         return real
     shown = path if real == written else f"{path} (which is {real})"
-    if _within(real, places.states) or real == places.secrets_file.resolve():
+    if _within(real, places.states) or str(real) == os.path.realpath(places.secrets_file):
         raise FlowError("path_denied", f"{shown} is among flowtool's own state and secrets")
-    if not any(real.is_relative_to(root) for root in (places.project, *config.roots)):
+    if not any(_starts_with(str(real), str(root)) for root in (places.project, *config.roots)):
         raise FlowError("path_denied", f"{shown} is outside the project. To allow its folder, add it to policy.roots")
     if write and _is_guarded(real, written, places, config):
         raise FlowError("path_denied", f"{shown} is in a workflow folder, a config or .git, which no step writes")
@@ -70,4 +70,9 @@ def _linked_workflows(config: Config) -> Iterator[Path]:
 
 def _within(path: Path, folder: Path) -> bool:
     """Blind to letter case, as some file systems are."""
-    return Path(str(path).lower()).is_relative_to(str(folder).lower())
+    return _starts_with(str(path).lower(), str(folder).lower())
+
+
+def _starts_with(path: str, folder: str) -> bool:
+    """As `Path.is_relative_to` for absolute paths, which is too slow to ask about each file of a large folder."""
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
