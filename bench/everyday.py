@@ -138,8 +138,9 @@ async def _command_times(project, n):
     for command, code in codes.items():
         name, *rest = command.split()
         times[name + " RUN" * (name == "status")] = await ms(partial(project.cli, name, *rest, code=code))
-    write(project.folder / "flowtool.yaml", {"mcp_servers": {"hosted": {"url": "http://127.0.0.1/mcp"}}})
-    times["login --logout"] = await ms(partial(project.cli, "login", "hosted", "--logout"))
+    with stand_in() as url:
+        write(project.folder / "flowtool.yaml", {"mcp_servers": {"hosted": {"url": url}}})
+        times["login --logout"] = await ms(partial(project.cli, "login", "hosted", "--logout"))
     times["worker"] = _until_it_says(project, "Carrying on", "worker")
     times["console"] = _until_it_says(project, "http://", "console", "--no-open", "--port", "0")
     return {f"`flowtool {name}`": time for name, time in times.items()}

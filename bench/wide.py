@@ -8,6 +8,7 @@ import os
 import sqlite3
 import sys
 import time
+from collections import defaultdict
 from contextlib import closing
 from functools import partial
 from statistics import median
@@ -20,11 +21,18 @@ from bench.project import Project, ms, scratch_folder
 from bench.serving import serve
 from bench.table import figure, markdown
 from bench.waits import definition
+from flowtool.language.limits import Limits
+from flowtool.runtime.local.retention import sweep
 
 STORED_RUNS = 100_000
 HEAVY_LIBRARIES = ("pydantic_ai", "openai", "anthropic", "google.genai", "genai_prices", "a2a")
 
 ONE_STEP = "steps: [{id: a, type: value, value: 1}]"
+THINKS = """
+steps:
+  - {id: a, type: model, prompt: Hello}
+  - {id: b, type: agent, prompt: Hello}
+  - {id: c, type: a2a, url: 'https://example.com', message: Hello}"""
 LARGE = {
     "items": """
 inputs: {n: integer}
@@ -82,19 +90,19 @@ async def instant(scratch):
 
 
 async def files(scratch):
-    rows = {}
+    rows = defaultdict(list)
     for count in (100, 1000):
         project = Project(scratch / str(count), {f"w{n}": definition(10, n) for n in range(count)})
         for title in ("first start", "later start"):
             async with project.serve() as served:
-                rows.setdefault(title, []).append(served.start_ms)
+                rows[title].append(served.start_ms)
         async with project.serve() as served:
             search = partial(project.call, "workflow_catalog", query="w17")
-            rows.setdefault("`workflow_catalog`", []).append(await ms(search, 3))
+            rows["`workflow_catalog`"].append(await ms(search, 3))
             before = sum(served.process.cpu_times()[:2])
             await asyncio.sleep(2)
-            rows.setdefault("CPU in an idle second", []).append((sum(served.process.cpu_times()[:2]) - before) * 500)
-        rows.setdefault("`flowtool list`", []).append(await ms(partial(project.cli, "list"), 3))
+            rows["CPU in an idle second"].append((sum(served.process.cpu_times()[:2]) - before) * 500)
+        rows["`flowtool list`"].append(await ms(partial(project.cli, "list"), 3))
     for title, times in rows.items():
         yield f"100 workflow files: {title}", times, None
 
@@ -131,9 +139,6 @@ def _copy_run(journal, count):
 
 
 async def _stored_times(project, count):
-    from flowtool.language.limits import Limits
-    from flowtool.runtime.local.retention import sweep
-
     project.cli("run", "quick")
     [journal] = project.home.rglob("journal.db")
     _copy_run(journal, count)
@@ -155,11 +160,11 @@ async def _stored_times(project, count):
 
 
 async def stored(scratch):
-    rows = {}
+    rows = defaultdict(list)
     for count in (STORED_RUNS // 10, STORED_RUNS):
         project = Project(scratch / str(count), {"quick": ONE_STEP, "other": ONE_STEP})
         async for title, taken in _stored_times(project, count):
-            rows.setdefault(title, []).append(taken)
+            rows[title].append(taken)
     for title, times in rows.items():
         yield f"{STORED_RUNS // 10:,} stored runs: {title}", times, None
 
@@ -186,22 +191,26 @@ async def busy(scratch):
 
 
 async def libraries(scratch):
-    """Where no file needs them, it must make no difference whether they can be imported."""
-    project = Project(scratch, {"quick": ONE_STEP, "other": definition(10, 0)})
-    (hiding := scratch / "hiding").mkdir()
-    (hiding / "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({HEAVY_LIBRARIES}))")
-    usual = os.environ.get("PYTHONPATH", "")
-    starts, peaks = ([], []), ([], [])
+    """Until a run needs them, it must make no difference that they are installed, or that a file names their steps."""
+    plain = {"quick": ONE_STEP}
+    projects = {
+        "absent": Project(scratch / "absent", plain),
+        "that no file needs": Project(scratch / "unneeded", plain),
+        "that no run needs": Project(scratch / "uncalled", plain | {"thinks": THINKS}),
+    }
+    write(scratch / "sitecustomize.py", f"import sys\nsys.modules.update(dict.fromkeys({HEAVY_LIBRARIES}))")
+    projects["absent"].more_variables = {"PYTHONPATH": f"{scratch}{os.pathsep}{os.environ.get('PYTHONPATH', '')}"}
+    starts, peaks = defaultdict(list), defaultdict(list)
     for _ in range(5):
-        for index, path in enumerate((f"{hiding}{os.pathsep}{usual}", usual)):
-            project.more_variables = {"PYTHONPATH": path}
+        for name, project in projects.items():
             async with project.serve() as served:
                 await project.call("quick")
-                starts[index].append(served.start_ms)
-                peaks[index].append(served.peak_mb() or 0)
-    for title, (without, installed) in {"Start": starts, "Memory after a run, MB": peaks}.items():
-        title += " with the model and A2A libraries unused, against 1.05 x without them"
-        yield title, [median(installed)], 1.05 * median(without)
+                starts[name].append(served.start_ms)
+                peaks[name].append(served.peak_mb() or 0)
+    for title, figures, pick in (("Quickest start", starts, min), ("Peak MB", peaks, max)):
+        target = 1.05 * pick(figures.pop("absent"))
+        for name, each in figures.items():
+            yield f"{title} with model and A2A libraries {name}, against 1.05 x without", [pick(each)], target
 
 
 PARTS = {"steps": everyday.steps, "tools": everyday.tools, "commands": everyday.commands} | {
