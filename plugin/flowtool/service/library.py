@@ -42,6 +42,8 @@ class _Loaded:
     config: Config
     stamps: Stamps
     outcome: "Workflow | Invalid"
+    depth: int = 0
+    """How many callers it had when it was found broken."""
 
 
 class Library:
@@ -121,13 +123,15 @@ class Library:
         if len(callers) > (most := self._environment.config.limits.child_depth):
             raise FlowError("too_deep", f"workflows may call each other {most} deep at most (limits.child_depth)")
         loaded = self._current(name)
-        # Why a workflow is broken can depend on who calls it, so only a caller of its own takes that on trust.
-        if loaded is None or (isinstance(loaded.outcome, Invalid) and not callers and len(loaded.stamps) > 1):
+        # Why a workflow is broken can depend on who calls it, so only a caller at least as deep takes that on trust.
+        if loaded is None or (
+            isinstance(loaded.outcome, Invalid) and len(callers) < max(1, loaded.depth) and len(loaded.stamps) > 1
+        ):
             config, stamps = self._environment.config, {name: (path, stamp(path))}
             try:
                 loaded = _Loaded(config, stamps, self._build(self.source(name, Path(path)), callers, stamps))
             except Invalid as invalid:
-                loaded = _Loaded(config, stamps, invalid)
+                loaded = _Loaded(config, stamps, invalid, len(callers))
             self._loaded[name] = loaded
         depends |= loaded.stamps
         if isinstance(loaded.outcome, Invalid):
