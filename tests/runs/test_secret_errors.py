@@ -17,6 +17,7 @@ UPPER = "steps.read.text.upperAscii()"
         ({"value": f"${{{{ {UPPER} }}}}", "verify": {"check": "false"}}, "KEY=***"),
         ({"value": f"${{{{ [{UPPER}] }}}}", "output_schema": {"items": {"enum": ["a"]}}}, "left out"),
         ({"type": "script", "run": ["echo", f"${{{{ int({UPPER}) }}}}"]}, "KEY=***"),
+        ({"type": "write_file", "path": "out", "content": "", "append": f"${{{{ dyn({UPPER}) }}}}"}, "append"),
         ({"type": "script", "run": ["echo"], "when": f"int({UPPER}) > 0"}, "KEY=***"),
     ],
 )

@@ -98,8 +98,7 @@ class Effect:
         earlier = executor.memo.peek(record.key, fingerprint) if turn.previous is None else None
         if earlier and earlier.acted and self._goes_by(earlier, fingerprint):
             return False
-        keys = await work(self._fill)
-        step = executor.step(turn, keys)
+        keys, step = await work(self._fill)
         permit = self._context.permit = permit_at(turn.position, executor)
         permit.require_for(turn.node, turn.action, turn.position.scope.frame.workflow, keys, self._context.env)
         if turn.abandons:
@@ -152,15 +151,16 @@ class Effect:
         templates = [turn.action.keys, *([self._env] if self._env else [])]
         return self._executor.fingerprints.of(turn.node.digest, templates, view)
 
-    def _fill(self, quick: bool) -> Json:
+    def _fill(self, quick: bool) -> tuple[Json, Step]:
         action = self._turn.action
         is_shown = action.kind.waits or action.calls_model  # its keys are for a person or a model to read
-        return discreetly(View(self._executor.facts, self._turn.position.scope, quick, masked=is_shown), self._keys)
+        return discreetly(View(self._executor.facts, self._turn.position.scope, quick, masked=is_shown), self._make)
 
-    def _keys(self, view: View) -> Json:
+    def _make(self, view: View) -> tuple[Json, Step]:
         if self._env:
             self._context.env = fill_keys(EnvKeys, view.fill(self._env.render)).env
-        return view.fill(self._turn.action.keys.render)
+        keys = view.fill(self._turn.action.keys.render)
+        return keys, self._executor.step(self._turn, keys)
 
     async def _run(self, step: Step) -> bool:
         record = self.record
