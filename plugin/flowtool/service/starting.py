@@ -93,7 +93,10 @@ def _with_cost_consent(environment: Environment, workflow: Workflow, runs: int, 
     most, composed = environment.config.confirm_above, options.composed
     if most is None or (composed and composed.errand) or not (guess := estimate(workflow, environment)):
         return options
-    bounds = [cost * runs for cost in (guess.usage.cost, (options.budget or {}).get("cost")) if cost is not None]
+    costs, budget, wave = [guess.usage.cost], (options.budget or {}).get("cost"), guess.wave.cost
+    if budget is not None and wave is not None:  # requests that begin together all get past a budget
+        costs.append(max(budget, wave))
+    bounds = [cost * runs for cost in costs if cost is not None]
     if bounds and min(bounds) <= most:
         return options
     price = f"about ${min(bounds):.2f}" if bounds else "an unknown amount"
