@@ -60,6 +60,7 @@ class Environment:
             self.secrets.hide,
             self.secrets.redact,
             self.places.states / "logins",
+            lambda: self.config.limits.output_bytes,
         )
 
     async def shared(self, key: Hashable, open: Callable[[], AbstractAsyncContextManager[T]]) -> T:

@@ -34,6 +34,7 @@ class Downstream:
         mask: Callable[[str], None],
         redact: Callable[[str], str],
         logins: Path,
+        message_bytes: Callable[[], int],
     ) -> None:
         self._entries = entries
         self._project_dir = project_dir
@@ -42,6 +43,7 @@ class Downstream:
         self._mask = mask
         self._redact = redact
         self._logins = logins
+        self._message_bytes = message_bytes
         self._current: dict[str, tuple[ServerEntry, Connection]] = {}
         self._open: set[Connection] = set()
         self._last_used: OrderedDict[tuple[str, str], Connection] = OrderedDict()
@@ -140,4 +142,4 @@ class Downstream:
 
         from flowtool.runtime.downstream.stdio import StdioLink
 
-        return StdioLink(filled, self._project_dir, self._child_env(), self._redact)
+        return StdioLink(filled, self._project_dir, self._child_env(), self._redact, self._message_bytes)

@@ -30,18 +30,28 @@ class StdioLink:
     is_process = True
 
     def __init__(
-        self, entry: ServerEntry, project_dir: Path, env: Mapping[str, str], redact: Callable[[str], str]
+        self,
+        entry: ServerEntry,
+        project_dir: Path,
+        env: Mapping[str, str],
+        redact: Callable[[str], str],
+        most_bytes: Callable[[], int],
     ) -> None:
         self._argv = [os.path.expanduser(entry.command or ""), *entry.args]
         self._cwd = project_dir / os.path.expanduser(entry.cwd or "")
         self._env = {**env, **entry.env}
         self._redact = redact
+        self._most_bytes = most_bytes
         self._process: _Process | None = None
 
     @asynccontextmanager
     async def open(self, on_end: Callable[[], object]) -> AsyncIterator[tuple[Any, Any]]:
         _, process = await asyncio.get_running_loop().subprocess_exec(
-            lambda: _Process(on_end), *self._argv, cwd=self._cwd, env=self._env, start_new_session=True
+            lambda: _Process(on_end, self._most_bytes),
+            *self._argv,
+            cwd=self._cwd,
+            env=self._env,
+            start_new_session=True,
         )
         self._process = process
         try:
@@ -69,13 +79,15 @@ class _Process(asyncio.SubprocessProtocol):
 
     _transport: asyncio.SubprocessTransport
 
-    def __init__(self, on_end: Callable[[], object]) -> None:
+    def __init__(self, on_end: Callable[[], object], most_bytes: Callable[[], int]) -> None:
         self._deliver, self.incoming = anyio.create_memory_object_stream[SessionMessage](math.inf)
         self.tail = bytearray()
         self.ending: str | None = None
         """How the server went away, if it did so by itself."""
         self._on_end = on_end
+        self._most_bytes = most_bytes
         self._line = bytearray()
+        self._bytes_since_message = 0
         self._exited = asyncio.Event()
         self._finished = False
 
@@ -87,15 +99,17 @@ class _Process(asyncio.SubprocessProtocol):
         if fd == 2:
             self._keep(data)
             return
-        *ends, rest = data.split(b"\n")
-        for end in ends:
-            line, self._line = self._line + end, bytearray()
-            if (message := _parse(line)) is None:
-                self._keep(line + b"\n")
-            elif not self._finished:
-                with suppress(anyio.BrokenResourceError):
-                    self._deliver.send_nowait(SessionMessage(message))
-        self._line += rest
+        if self._finished:
+            return
+        self._line += data
+        self._bytes_since_message += len(data)
+        if b"\n" in data:
+            lines, _, self._line = self._line.rpartition(b"\n")
+            for line in lines.split(b"\n") if b"{" in lines else [lines]:  # plain noise is passed over whole
+                self._take(line)
+        if self._bytes_since_message > (most := self._most_bytes()):
+            self._line = bytearray()
+            self._finish(f"it wrote more than {most:,} bytes without ending a message (limits.output_bytes)")
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd != 2:
@@ -143,6 +157,14 @@ class _Process(asyncio.SubprocessProtocol):
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._transport.get_pid(), number)
 
+    def _take(self, line: bytearray) -> None:
+        if b"jsonrpc" in line and (message := _parse(line)):
+            self._bytes_since_message = len(self._line)
+            with suppress(anyio.BrokenResourceError):
+                self._deliver.send_nowait(SessionMessage(message))
+        else:
+            self._keep(line + b"\n")
+
     def _keep(self, data: bytes | bytearray) -> None:
         self.tail += data
         del self.tail[:-_TAIL_KEPT]
@@ -151,19 +173,19 @@ class _Process(asyncio.SubprocessProtocol):
         # The exit and each pipe's last bytes come in any order, and a grandchild may hold a pipe for ever.
         asyncio.get_running_loop().call_later(_LAST_WORDS_SECONDS, self._finish)
 
-    def _finish(self) -> None:
+    def _finish(self, cause: str | None = None) -> None:
         if self._finished:
             return
         self._finished = True
-        match self._transport.get_returncode():
-            case None:
-                self.ending = "it closed its pipes"
-            case code if code < 0:
-                self.ending = f"it was killed by signal {-code}"
-            case code:
-                self.ending = f"it exited with code {code}"
+        self.ending = cause or _exit_in_words(self._transport.get_returncode())
         self._deliver.close()
         self._on_end()
+
+
+def _exit_in_words(code: int | None) -> str:
+    if code is None:
+        return "it closed its pipes"
+    return f"it was killed by signal {-code}" if code < 0 else f"it exited with code {code}"
 
 
 def _parse(line: bytearray) -> JSONRPCMessage | None:
