@@ -21,7 +21,7 @@ from flowtool.runtime.records import Asked, Record
 from flowtool.runtime.suspension import Suspended
 from flowtool.runtime.turn_access import TurnAccess
 from flowtool.runtime.view import RunFacts
-from flowtool.runtime.writer import OutputWriter
+from flowtool.runtime.writer import OutputWriter, check_size
 from flowtool.step import Question, StepError, ToolServers
 from flowtool.step.models import Models
 from flowtool.step.turns import Turns
@@ -48,6 +48,7 @@ class StepContext:
         self._record = record
         self._key = record.key
         self._turn = turn
+        self._echoed: dict[str, int] = {}
 
     @property
     def run_id(self) -> str:
@@ -99,9 +100,11 @@ class StepContext:
         return self.permit.reach(host)
 
     def progress(self, text: str) -> None:
-        self.echo(text.encode(errors="replace") + b"\n", "progress")
+        self._live.add(text.encode(errors="replace") + b"\n", "progress")
 
     def echo(self, chunk: bytes, stream: str) -> None:
+        self._echoed[stream] = self._echoed.get(stream, 0) + len(chunk)
+        check_size(self._facts.outputs, self._echoed[stream], stream)
         self._live.add(chunk, stream)
 
     def mask(self, secret: str) -> None:

@@ -25,7 +25,7 @@ class OutputWriter:
 
     def write(self, chunk: bytes) -> None:
         self._sink = self._sink or Sink(self._outputs.artifacts)
-        _check_size(self._outputs, self._sink.size + len(chunk))
+        check_size(self._outputs, self._sink.size + len(chunk))
         self._sink.write(chunk)
 
     def set_data(self, value: Json) -> None:
@@ -66,11 +66,11 @@ def put_value(outputs: Outputs, key: str, value: Json, quick: bool, part: str = 
         return outputs.artifacts.put(content)
     if quick and len(content) > 8 * QUICK_BYTES:
         raise TooHeavy
-    _check_size(outputs, len(content))
+    check_size(outputs, len(content))
     outputs.cache.put((key, part, False), value, len(content))
     return outputs.artifacts.put(content)
 
 
-def _check_size(outputs: Outputs, size: int) -> None:
+def check_size(outputs: Outputs, size: int, what: str = "the output") -> None:
     if size > (most := outputs.limits.output_bytes):
-        raise FlowError("too_large", f"the output is larger than {most:,} bytes (limits.output_bytes)")
+        raise FlowError("too_large", f"{what} is larger than {most:,} bytes (limits.output_bytes)")

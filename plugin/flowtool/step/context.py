@@ -104,7 +104,10 @@ class Context(Protocol):
         """Show a line to whoever follows the run."""
 
     def echo(self, chunk: bytes, stream: str) -> None:
-        """Show the latest of a stream, such as a program's output, to whoever follows the run."""
+        """Show the latest of a stream, such as a program's output, to whoever follows the run.
+
+        Raises once the stream is past the limit on one step's output.
+        """
 
     def mask(self, secret: str) -> None:
         """Hide a value, such as a token that a secret obtained, wherever secrets are hidden."""
