@@ -1,6 +1,7 @@
 """A run's folder: outputs too large for the journal, their masked copies, and its scratch space."""
 
 import errno
+import json
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +16,6 @@ from flowtool.errors import FlowError
 from flowtool.runtime.masking import MASK, Masker
 from flowtool.runtime.records import Blob
 from flowtool.runtime.secrets import Secrets
-from flowtool.values import decode, encode
 
 INLINE_BYTES = 4096
 _CHUNK = 2**20
@@ -70,7 +70,7 @@ class Artifacts:
     def recall_secrets(self) -> None:
         """Learn those that another process found in this run's outputs."""
         with suppress(FileNotFoundError):
-            for secret in decode((self.folder / "secrets").read_bytes()):
+            for secret in json.loads((self.folder / "secrets").read_bytes()):
                 self.hide(secret)
             self.has_secrets = True
 
@@ -165,9 +165,10 @@ class Artifacts:
     def _keep_secrets(self, masker: Masker, found: bytes) -> None:
         """A process that takes the run over gets these in the exact outputs, so it must mask them too."""
         path = self.folder / "secrets"
-        kept = set(decode(path.read_bytes())) if path.exists() else set()
+        kept = set(json.loads(path.read_bytes())) if path.exists() else set()
         if new := {each for each in set(masker.secrets) - kept if Masker([each]).finds(found)}:
-            self._write_whole(path, encode(sorted(kept | new)))
+            # Unlike `encode`, this keeps the bytes of a variable that is not UTF-8.
+            self._write_whole(path, json.dumps(sorted(kept | new)).encode())
 
     def _write_whole(self, path: Path, content: bytes) -> None:
         with storing("an output"):
