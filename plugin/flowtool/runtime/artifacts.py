@@ -94,11 +94,14 @@ class Artifacts:
     def read(self, blob: Blob) -> bytes:
         return self.path(blob).read_bytes() if blob.file else blob.text.encode()
 
+    def has(self, blob: Blob) -> bool:
+        return blob.file is None or ((path := self.files / blob.file).is_file() and path.stat().st_size == blob.size)
+
     def path(self, blob: Blob) -> Path:
         if blob.file is None:
             return self.put_file(blob.text.encode())
         path = self.files / blob.file
-        if not path.is_file() or path.stat().st_size != blob.size:
+        if not self.has(blob):
             raise FlowError("output_lost", f"a stored output has been deleted or changed: {path}")
         return path
 

@@ -94,7 +94,7 @@ class Outputs:
     def is_intact(self, record: Record) -> bool:
         output = record.output
         blobs = (output.data, output.body, output.fields) if output else ()
-        return all((self.artifacts.files / blob.file).exists() for blob in blobs if blob and blob.file)
+        return all(self.artifacts.has(blob) for blob in blobs if blob)
 
     def _body(self, output: Output, blob: Blob) -> Json:
         if output.format in (None, "json") and output.encoding == "utf-8":
