@@ -1,9 +1,10 @@
 """The project's SQLite file: opening it, its format version, and transactions."""
 
 import fcntl
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from flowtool.errors import FlowError
 _MIGRATIONS = Path(__file__).with_name("migrations")
 FORMAT = len(list(_MIGRATIONS.glob("*.sql")))
 _BUSY_SECONDS = 60
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 class Database:
@@ -23,6 +25,7 @@ class Database:
             if self._version() != FORMAT:
                 self._migrate()
             self._connection.execute("PRAGMA synchronous = NORMAL")
+            self._opened = os.stat(self.path)
         except (sqlite3.Error, OSError) as error:
             raise self._failure(error) from None
 
@@ -40,6 +43,7 @@ class Database:
     @contextmanager
     def transaction(self, *, sync: bool = False) -> Iterator[None]:
         """Any commit survives the death of the process; one with `sync`, that of the machine."""
+        self._require_in_place()
         if sync != self._syncs:
             self.rows(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
             self._syncs = sync
@@ -53,6 +57,13 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+    def _require_in_place(self) -> None:
+        """SQLite would go on writing to a deleted file, which nobody can ever open."""
+        with suppress(OSError):
+            if os.path.samestat(self._opened, os.stat(self.path)):
+                return
+        raise FlowError("storage", f"the journal {self.path} was deleted or replaced while in use: restart flowtool")
 
     def _version(self) -> int:
         version: int = self.value("PRAGMA user_version")
@@ -71,5 +82,11 @@ class Database:
                 self._connection.executescript(f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {version}; COMMIT")
 
     def _failure(self, error: Exception) -> FlowError:
+        if getattr(error, "sqlite_errorname", "").startswith(_DAMAGE):
+            return FlowError(
+                "damaged_journal",
+                f"the journal {self.path} is damaged: {error}. Stop flowtool in this project, then restore the file"
+                " or move it away. A new one starts with no runs, schedules, grants or state",
+            )
         is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
         return FlowError("disk_full" if is_full else "storage", f"the journal {self.path} can't be used: {error}")

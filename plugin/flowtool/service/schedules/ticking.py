@@ -29,7 +29,7 @@ log = logging.getLogger("flowtool")
 _FAILURES_TO_PAUSE = 5
 _TICKS_KEPT = 100
 _REASON_LENGTH = 400
-_JOURNAL_TROUBLE = ("storage", "disk_full")
+_JOURNAL_TROUBLE = ("storage", "disk_full", "damaged_journal")
 """No fault of the schedule's: the tick stays due."""
 
 
