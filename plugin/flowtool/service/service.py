@@ -1,12 +1,14 @@
 """One project, open for use."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from flowtool.errors import FlowError
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.places import Places
 from flowtool.service.library import Library
@@ -17,6 +19,8 @@ from flowtool.values import Json
 if TYPE_CHECKING:
     from flowtool.language.model import Workflow
     from flowtool.service.runs import RunService
+
+log = logging.getLogger("flowtool")
 
 _FIRST_LOOK_SECONDS = 0.3
 
@@ -71,12 +75,21 @@ class Service:
 
     async def work(self) -> None:
         """Carry on the project's runs as they fall due or lose their process, until cancelled."""
-        await asyncio.sleep(_FIRST_LOOK_SECONDS)
-        while not self._has_journal():
-            await asyncio.sleep(_FIRST_LOOK_SECONDS)
+        await self._until_journal_opens()
         from flowtool.service import schedules
 
         await asyncio.gather(self.runs.runner.serve(), schedules.serve(self))
+
+    async def _until_journal_opens(self) -> None:
+        complaint = None
+        while True:
+            await asyncio.sleep(_FIRST_LOOK_SECONDS)
+            try:
+                if self._has_journal() and self.runs:
+                    return
+            except (FlowError, OSError) as error:
+                if complaint != (complaint := str(error)):
+                    log.warning("%s", complaint)
 
     def _set_schedule(self, workflow: "Workflow", arguments: Json) -> Json:
         from flowtool.service import schedules
