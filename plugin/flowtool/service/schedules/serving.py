@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from flowtool.runtime.local.schedules import Overtaken
 from flowtool.service import notifying
-from flowtool.service.schedules.ticking import advance, schedules_of
+from flowtool.service.schedules.ticking import advance, follow_corrected_clock, schedules_of
 
 if TYPE_CHECKING:
     from flowtool.service.service import Service
@@ -37,6 +37,7 @@ class _Keeper:
         self._service = service
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._complaints: dict[str | None, str] = {}
+        self._last_look = float("inf")  # the clock may have gone back before this process began
 
     async def serve(self) -> None:
         try:
@@ -49,6 +50,9 @@ class _Keeper:
 
     async def _look(self, now: float) -> None:
         service, schedules = self._service, schedules_of(self._service)
+        if now < self._last_look:
+            follow_corrected_clock(service, now)
+        self._last_look = now
         work = {each: partial(advance, service, each) for each in schedules.needing_attention(now)}
         if notifying.has_work(service):
             work[_NOTIFY] = partial(notifying.tell, service)

@@ -29,6 +29,7 @@ log = logging.getLogger("flowtool")
 _FAILURES_TO_PAUSE = 5
 _TICKS_KEPT = 100
 _REASON_LENGTH = 400
+_CORRECTION_SECONDS = 3 * 3600
 _JOURNAL_TROUBLE = ("storage", "disk_full", "damaged_journal")
 """No fault of the schedule's: the tick stays due."""
 
@@ -50,6 +51,15 @@ async def advance(service: "Service", schedule_id: str, now: float) -> None:
             schedules_of(service).put(replace(ahead, skipped=ahead.skipped + 1))
         else:
             await _fire(service, ahead, schedule.due, now)
+
+
+def follow_corrected_clock(service: "Service", now: float) -> None:
+    """A clock that was far ahead has left ticks due far ahead. After a smaller step back, none may fire twice."""
+    schedules = schedules_of(service)
+    for each in schedules.all():
+        cron, zone = each.plan.cron, each.plan.timezone
+        if each.due and each.due > next_tick(cron, zone, now + _CORRECTION_SECONDS):
+            schedules.put(replace(each, due=next_tick(cron, zone, now)))
 
 
 def _has_ended(run: RunRow | None) -> bool:
