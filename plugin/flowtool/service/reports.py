@@ -119,7 +119,7 @@ def receipt_json(receipt: Receipt, replay: Replay, waiting: set[str]) -> Reply:
         "title": receipt.node.title and cut(receipt.node.title, 200),
         "status": status,
         "started": moment(receipt.started),
-        "seconds": None if receipt.ended is None else round(receipt.ended - receipt.started, 3),
+        "seconds": None if receipt.ended is None else round(max(0.0, receipt.ended - receipt.started), 3),
         "attempts": receipt.attempts if receipt.attempts and status != "skipped" else None,
         "items": receipt.items,
         "items_ended": receipt.items_ended if receipt.items and status != "succeeded" else None,
