@@ -30,6 +30,13 @@
       - result.saved == project.dir + '/totals.csv'
       - calls.save[0].content.contains('Bonn,1,2.5')
 
+- name: reads exponents, and each way of writing a negative number
+  inputs: {file: sales.csv, group_by: region, sum: amount}
+  mocks:
+    table: {text: "region,amount\na,1.5E+03\na,($100)\na,20-\na,\u22123\na,E5\na,-\n"}
+  expect:
+    check: result.total == 1377 && result.not_numbers == 2
+
 - name: lists the headings when given a wrong one
   inputs: {file: sales.csv, group_by: region, sum: price}
   mocks:

@@ -19,12 +19,14 @@ steps:
     parse: csv # a list of maps, with every cell as text
 
   # A wrong heading fails here, with a message that lists the right ones.
+  # Ledgers write -5 as (5) or 5-.
   - id: cells
     type: value
     value: |
       ${{ steps.table.data.map(row, {
         'group': row[inputs.group_by].trim(),
-        'text': regex.replace(row[inputs.sum], r'[\s\pZ\p{Sc}]', '')
+        'text': cel.bind(bare, regex.replace(row[inputs.sum], r'[\s\pZ\p{Sc}]', '').replace('\u2212', '-'),
+          regex.replace(regex.replace(bare, r'^\((.+)\)$', r'-\1'), r'^(.+)-$', r'-\1'))
       }) }}
 
   # A thousands mark must have three digits after it, or 1,5 would be read as 15.
@@ -32,8 +34,8 @@ steps:
     type: value
     value: |
       ${{ cel.bind(thousands, inputs.decimal_mark == '.' ? ',' : '.',
-        cel.bind(number, r'^[-+]?(\d+|\d{1,3}([%s]\d{3})+)?([%s]\d+)?$'.format([thousands, inputs.decimal_mark]),
-          steps.cells.data.filter(c, c.text.matches(r'\d') && c.text.matches(number)).map(c, {
+        cel.bind(number, r'^[-+]?(\d+|\d{1,3}([%s]\d{3})+)?([%s]\d+)?([eE][-+]?\d\d?)?$'.format([thousands, inputs.decimal_mark]),
+          steps.cells.data.filter(c, c.text.matches(r'^[^eE]*\d') && c.text.matches(number)).map(c, {
             'group': c.group,
             'amount': double(c.text.replace(thousands, '').replace(',', '.'))
           }))) }}
