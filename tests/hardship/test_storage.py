@@ -58,6 +58,13 @@ def test_a_full_disk_refuses_starts_and_answers_and_the_same_server_goes_on_once
     assert project.read("ran") == "\n"
 
 
+def test_an_output_that_fills_the_disk_gives_its_room_back(project, serve):
+    project.workflow("big", "steps: [{id: a, type: script, run: [head, -c, 9000000, /dev/zero]}]")
+    wire = serve(lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000)))
+    assert wire.call("big")["error"]["code"] == "disk_full"
+    assert list(project.home.rglob("outputs/*")) == []
+
+
 def test_a_read_only_state_folder_is_named_and_timers_ring_once_it_is_mended(project, waiting, serve):
     project.workflow("naps", "steps: [{id: a, type: sleep, duration: 0.5}, {id: b, type: script, run: touch woke}]")
     project.call("workflow_start", workflow="naps", wait=0.1)

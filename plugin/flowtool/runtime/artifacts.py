@@ -145,8 +145,7 @@ class Artifacts:
 
     def masked_copy(self, name: str) -> Blob:
         masker, found, self.has_secrets = self.masker, set(), True
-        copy_name, copy = self.create()
-        with (self.files / name).open("rb") as exact, copy:
+        with (self.files / name).open("rb") as exact, self._creating() as (copy_name, copy):
             held = b""
             while (chunk := exact.read(_CHUNK)) or held:
                 held += chunk
@@ -173,10 +172,20 @@ class Artifacts:
             # Unlike `encode`, this keeps the bytes of a variable that is not UTF-8.
             self._write_whole(path, json.dumps(sorted(kept | new)).encode())
 
+    @contextmanager
+    def _creating(self) -> Iterator[tuple[str, BinaryIO]]:
+        """Half a file would keep a full disk full."""
+        name, file = self.create()
+        try:
+            with file:
+                yield name, file
+        except OSError:
+            (self.files / name).unlink(missing_ok=True)
+            raise
+
     def _write_whole(self, path: Path, content: bytes) -> None:
         with storing("an output"):
-            name, file = self.create()
-            with file:
+            with self._creating() as (name, file):
                 file.write(content)
             os.replace(self.files / name, path)
 

@@ -26,7 +26,12 @@ class OutputWriter:
     def write(self, chunk: bytes) -> None:
         self._sink = self._sink or Sink(self._outputs.artifacts)
         check_size(self._outputs, self._sink.size + len(chunk))
-        self._sink.write(chunk)
+        try:
+            self._sink.write(chunk)
+        except FlowError:  # on a full disk, the journal needs the room to record the failure
+            self.discard()
+            self._sink = None
+            raise
 
     def set_data(self, value: Json) -> None:
         self._data = value
