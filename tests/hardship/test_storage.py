@@ -4,6 +4,8 @@ import ctypes
 import os
 import resource
 import shutil
+import sqlite3
+from contextlib import closing
 
 import psutil
 import pytest
@@ -93,6 +95,14 @@ def test_a_damaged_journal_file_is_left_as_it_is_and_the_error_says_what_to_do(p
     project.restart()
     assert path.read_bytes() == damaged
     path.rename(project.dir / "damaged.db")
+    assert project.call("quick")["result"] == 1
+
+
+@pytest.mark.parametrize("harm", ["UPDATE definitions SET sources = x'7b'", "DELETE FROM definitions"])
+def test_a_run_whose_stored_workflow_is_damaged_fails_with_that_cause(project, waiting, harm):
+    with closing(sqlite3.connect(journal(project))) as database, database:
+        database.execute(harm)
+    assert project.call("workflow_answer", run=waiting, answer="yes")["error"]["code"] == "damaged_journal"
     assert project.call("quick")["result"] == 1
 
 

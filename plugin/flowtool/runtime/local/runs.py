@@ -67,6 +67,10 @@ class Runs:
 
     def sources(self, definition: str) -> bytes:
         sources: bytes = self._db.value("SELECT sources FROM definitions WHERE digest = ?", definition)
+        try:
+            decode(sources, type=list)
+        except (ValueError, TypeError) as error:
+            raise FlowError("damaged_journal", f"the run's stored workflow is damaged: {error}") from None
         return sources
 
     def append(self, run_id: str, number: int, entries: Sequence[Entry]) -> int:
