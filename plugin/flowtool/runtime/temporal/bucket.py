@@ -1,0 +1,157 @@
+"""The object store: S3, or a shared folder. Its methods block; `off_loop` runs them in a thread."""
+
+import asyncio
+import logging
+import os
+import re
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.store import LocalStore, S3Store
+
+from flowtool.errors import FlowError
+from flowtool.runtime.artifacts import storing
+from flowtool.values import clip
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
+
+log = logging.getLogger("flowtool")
+
+T = TypeVar("T")
+
+UNREACHABLE = "store_unreachable"
+_THREADS = ThreadPoolExecutor(64, "flowtool-store")
+_VARIABLES = {
+    "AWS_ACCESS_KEY_ID": "access_key_id",
+    "AWS_SECRET_ACCESS_KEY": "secret_access_key",
+    "AWS_SESSION_TOKEN": "session_token",
+    "AWS_REGION": "region",
+    "AWS_ENDPOINT_URL": "endpoint",
+}
+
+
+async def off_loop(job: Callable[..., T], *arguments: Any) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_THREADS, job, *arguments)
+
+
+async def patiently(job: Callable[[], Awaitable[T]]) -> T:
+    """For what must not be lost to an outage, such as the record of a step that has acted."""
+    while True:
+        try:
+            return await job()
+        except FlowError as error:
+            if error.code != UNREACHABLE:
+                raise
+            log.warning("%s", error.message)
+            await asyncio.sleep(2)
+
+
+class Bucket:
+    def __init__(self, url: str, prefix: str, variables: Mapping[str, str]) -> None:
+        self._url = url
+        self._store: S3Store | LocalStore
+        self._bulk: S3Store | LocalStore
+        with self._reaching():
+            if url.startswith("s3://"):
+                self._store, self._bulk = (_s3(url, prefix, variables, seconds) for seconds in (4, 300))
+            else:
+                folder = Path(url.removeprefix("file://")).expanduser()
+                folder.stat()  # a share that is not mounted must not become a folder of this machine's
+                self._store = self._bulk = LocalStore(folder / prefix, mkdir=True, automatic_cleanup=False)
+
+    def get(self, name: str, *, is_large: bool = False) -> bytes | None:
+        with self._reaching():
+            try:
+                return bytes((self._bulk if is_large else self._store).get(name).bytes())
+            except FileNotFoundError as error:
+                if "NoSuchBucket" in str(error):
+                    raise
+                return None
+
+    def put(self, name: str, content: bytes | Path) -> None:
+        """A file is streamed."""
+        with self._reaching():
+            self._for(content).put(name, content, max_concurrency=4)
+
+    def create(self, name: str, content: bytes) -> bytes:
+        """Only the first to write a name does so. Gives what it holds now."""
+        with self._reaching(), suppress(AlreadyExistsError):
+            self._for(content).put(name, content, mode="create", use_multipart=False)
+            return content
+        if (held := self.get(name)) is None:  # S3 also refuses while another's write is under way
+            raise FlowError(UNREACHABLE, f"the artifact store {self._url} is still writing {name}")
+        return held
+
+    def download(self, name: str, path: Path, mode: int = 0o400) -> bool:
+        """False if there is no such object."""
+        part = path.with_name(f".{os.urandom(8).hex()}")
+        try:
+            with self._reaching():
+                try:
+                    self._store.head(name)  # fails soon, where a transfer is given long
+                except FileNotFoundError:
+                    return False
+            with storing("a copy of an output"):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with open(os.open(part, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
+                    file.writelines(self._chunks(name))
+                part.replace(path)
+            return True
+        finally:
+            with suppress(OSError):
+                part.unlink()
+
+    def under(self, folder: str) -> "dict[str, ObjectMeta]":
+        """By their names from the folder on."""
+        with self._reaching():
+            return {each["path"].removeprefix(f"{folder}/"): each for each in self._store.list(folder).collect()}
+
+    def copy(self, source: str, target: str) -> None:
+        with self._reaching():
+            self._bulk.copy(source, target)
+
+    def delete(self, *names: str) -> None:
+        with self._reaching():
+            for name in names:
+                with suppress(FileNotFoundError):
+                    self._store.delete(name)
+
+    def _chunks(self, name: str) -> Iterator[memoryview]:
+        with self._reaching():
+            yield from map(memoryview, self._bulk.get(name).stream(2**20))
+
+    def _for(self, content: bytes | Path) -> S3Store | LocalStore:
+        return self._store if isinstance(content, bytes) and len(content) < 2**20 else self._bulk
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except (BaseError, OSError) as error:
+            said = re.search(r"<Message>(.*?)</Message>", str(error))  # the rest may quote the request's signature
+            reason = said[1] if said else str(error).partition("\n")[0]
+            raise FlowError(UNREACHABLE, f"the artifact store {self._url} can't be used: {clip(reason, 400)}") from None
+
+
+def _s3(url: str, prefix: str, variables: Mapping[str, str], seconds: float) -> S3Store:
+    bucket, _, folder = url.removeprefix("s3://").partition("/")
+    settings: Any = {key: variables[name] for name, key in _VARIABLES.items() if variables.get(name)}
+    if "endpoint" in settings and "access_key_id" not in settings:  # it is not AWS, so no role of AWS's would do
+        settings["skip_signature"] = True
+    return S3Store(
+        bucket,
+        prefix=f"{folder.strip('/')}/{prefix}".lstrip("/"),
+        config=settings,
+        client_options={
+            "allow_http": settings.get("endpoint", "").startswith("http://"),
+            "connect_timeout": timedelta(seconds=3),
+            "timeout": timedelta(seconds=seconds),
+        },
+        retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=2)},
+    )

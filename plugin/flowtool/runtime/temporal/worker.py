@@ -1,0 +1,209 @@
+"""Takes the rounds and steps that Temporal hands out."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from functools import partial
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+from temporalio.worker import Worker
+
+from flowtool.engine.operations import Execute
+from flowtool.errors import FlowError
+from flowtool.runtime.processes import STEP_MARK, end_marked, step_mark
+from flowtool.runtime.temporal.advancing import Advance
+from flowtool.runtime.temporal.bucket import off_loop
+from flowtool.runtime.temporal.doing import LOOK_SECONDS, Doing, begun_before, is_in_hand
+from flowtool.runtime.temporal.journal import Journal
+from flowtool.runtime.temporal.runner import TemporalRunner
+from flowtool.runtime.temporal.workflow import Job, Orders, Round, RunWorkflow, queue_of
+
+log = logging.getLogger("flowtool")
+
+_RUNS_IN_MEMORY = 200
+_HEARTBEAT_SECONDS = 0.5
+"""A cancel reaches a step with the answer to a heartbeat."""
+
+
+class Shift:
+    """One worker's time at work."""
+
+    def __init__(self, runner: TemporalRunner, labels: Sequence[str], slots: int) -> None:
+        self._runner = runner
+        self._labels = ["", *dict.fromkeys(labels)]
+        self._slots = slots
+        self._lost_after = runner.engine.temporal.lost_after
+        self._journals: dict[str, Journal] = {}
+        self._followed: dict[str, float] = {}
+        self._doings: dict[asyncio.Task[None], tuple[str, Doing]] = {}
+        self._workers: list[Worker] = []
+        self._working: list[asyncio.Task[None]] = []
+        self._is_leaving = False
+
+    async def begin(self) -> None:
+        runner = self._runner
+        await asyncio.gather(runner.temporal.has_worker(""), off_loop(runner.store.bucket.get, "grants/0"))
+        async with runner.temporal.client() as client:
+            pass
+        for label in self._labels:
+            self._workers.append(
+                Worker(
+                    client,
+                    task_queue=queue_of(runner.engine.temporal.task_queue, label),
+                    workflows=[] if label else [RunWorkflow],
+                    activities=[self.step] if label else [self.step, self.advance],
+                    max_concurrent_activities=self._slots,
+                    max_heartbeat_throttle_interval=timedelta(seconds=_HEARTBEAT_SECONDS),
+                    sticky_queue_schedule_to_start_timeout=timedelta(seconds=min(5, self._lost_after / 2)),
+                    graceful_shutdown_timeout=timedelta(days=365),
+                )
+            )
+        self._working = [asyncio.create_task(worker.run()) for worker in self._workers]
+        runner.store.schedules.fires = runner.owns_store = True
+
+    async def until_failed(self) -> None:
+        done, _ = await asyncio.wait(self._working, return_when=asyncio.FIRST_COMPLETED)
+        if error := done.pop().exception():
+            raise FlowError("temporal_unreachable", f"the worker has stopped: {error.__cause__ or error}")
+
+    async def drain(self) -> None:
+        """Take no more work, and wait for the steps in flight."""
+        stopping = [worker.shutdown() for worker, task in zip(self._workers, self._working, strict=True) if not task.done()]
+        await asyncio.shield(asyncio.gather(*stopping))
+        while busy := [task for task, (_, doing) in self._doings.items() if doing.key not in doing.ended]:
+            await asyncio.wait(busy, timeout=LOOK_SECONDS)
+
+    async def close(self) -> None:
+        """End the steps in flight. Other workers take them over, as after a crash."""
+        self._is_leaving = True
+        for task in self._doings:
+            task.cancel()
+        await asyncio.gather(*self._doings, return_exceptions=True)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.drain(), 5)
+
+    @activity.defn
+    async def advance(self, news: Round) -> Orders:
+        with self._reporting(news.run):
+            if news.page is None:
+                await self._runner.store.pull(news.run)
+            if news.page is None and self._runner.store.find(news.run) is None:  # retention has removed it
+                return Orders(0, has_ended=True)
+            journal = await self._journal(news.run, news.page)
+            async with journal.lock:
+                try:
+                    if journal.is_spoiled:
+                        raise FlowError("conflict", "the round before this one was not stored")
+                    await journal.catch_up()
+                    orders = await Advance(journal, news).orders()
+                except BaseException:
+                    journal.is_spoiled = True
+                    raise
+            if orders.has_ended:
+                self._journals.pop(news.run, None)
+                self._followed.pop(news.run, None)
+            orders.lost_after = self._lost_after
+            return orders
+
+    @activity.defn
+    async def step(self, job: Job) -> None:
+        taking = asyncio.create_task(self._take(job, is_again=activity.info().attempt > 1))
+        try:
+            while not taking.done():
+                try:
+                    await asyncio.wait([taking], timeout=_HEARTBEAT_SECONDS)
+                except asyncio.CancelledError:
+                    details = activity.cancellation_details()
+                    if not (details and details.cancel_requested):
+                        raise  # Temporal has lost sight of it, and the step goes on
+                if not taking.done():
+                    activity.heartbeat()
+            with self._reporting(job.run):
+                taking.result()
+        finally:
+            taking.cancel()
+
+    async def _take(self, job: Job, *, is_again: bool) -> None:
+        """Until the turn's end is stored, by this worker or another."""
+        journal, key = await self._journal(job.run, job.page), job.key
+        while isinstance(turn := journal.pending.get(key), Execute):
+            if here := next((each for each in self._doings.items() if _is_at(*each[1], job)), None):
+                return await _until_ended(here[0], here[1][1], key)
+            if self._is_leaving:
+                raise FlowError("interrupted", "the worker is stopping")
+            asked = journal.outputs.records[turn.answers[-1][0]].asked if turn.answers else None
+            begun = None
+            if is_again or (asked and asked.held):
+                is_alive = await is_in_hand(journal, key, self._lost_after)
+                if await off_loop(journal.store.bucket.get, journal.object_name("ends", key)):
+                    return None
+                if is_alive:
+                    await asyncio.sleep(LOOK_SECONDS)
+                    journal = await self._current(job.run)
+                    continue
+                await asyncio.to_thread(end_marked, STEP_MARK, {step_mark(job.run, key)})
+                begun = await begun_before(journal, key)
+            if key not in journal.pending or key in journal.to_cancel:
+                return None
+            post = partial(self._runner.post, job.run)
+            doing = Doing(journal, key, partial(self._current, job.run), post, self._lost_after)
+            self._doings[task := asyncio.create_task(doing.run(begun))] = job.run, doing
+            task.add_done_callback(self._doings.pop)
+            return await _until_ended(task, doing, key)
+        return None
+
+    async def _current(self, run_id: str) -> Journal:
+        """The steps of one run share each look at the store."""
+        if is_due := time.monotonic() - self._followed.get(run_id, 0) > LOOK_SECONDS / 2:
+            self._followed[run_id] = time.monotonic()
+        return await self._journal(run_id, None if is_due else 1)
+
+    async def _journal(self, run_id: str, page: int | None) -> Journal:
+        runner = self._runner
+        runner.environment.refresh()
+        if (journal := self._journals.get(run_id)) is None or journal.is_spoiled:
+            await runner.store.pull(run_id)
+            if (journal := self._journals.get(run_id)) is None or journal.is_spoiled:
+                run = runner.store.runs.get(run_id)
+                journal = Journal(run, runner.workflow_of(run), runner.store, runner.environment)
+        self._journals.pop(run_id, None)
+        self._journals[run_id] = journal
+        if len(self._journals) > _RUNS_IN_MEMORY:
+            self._followed.pop(oldest := next(iter(self._journals)), None)
+            del self._journals[oldest]
+        await journal.follow(page)
+        return await self._journal(run_id, page) if journal.is_spoiled else journal
+
+    @contextmanager
+    def _reporting(self, run_id: str) -> Iterator[None]:
+        """An error's message may hold anything, so Temporal is told only its code. It then tries again."""
+        try:
+            yield
+        except Exception as error:
+            log.debug("trouble in run %s", run_id, exc_info=error)
+            code = error.code if isinstance(error, FlowError) else "internal_error"
+            if code not in ("conflict", "interrupted"):
+                log.warning("run %s: %s", run_id, self._runner.environment.secrets.redact(str(error) or repr(error)))
+            raise ApplicationError(code, type="FlowError") from None
+
+
+def _is_at(run_id: str, doing: Doing, job: Job) -> bool:
+    return run_id == job.run and doing.key == job.key
+
+
+async def _until_ended(task: asyncio.Task[None], doing: Doing, key: str) -> None:
+    while key not in doing.ended and not task.done():
+        doing.moved.clear()
+        moved = asyncio.create_task(doing.moved.wait())
+        try:
+            await asyncio.wait([task, moved], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            moved.cancel()
+    if key not in doing.ended:
+        if task.cancelled():
+            raise FlowError("interrupted", "the worker is stopping")
+        task.result()
