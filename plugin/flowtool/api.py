@@ -80,7 +80,7 @@ class Project:
             return await self.status(run, wait=wait)
         except asyncio.CancelledError:
             if idempotency_key is None:
-                self._service.runs.cancel(run, unless_waiting=True)
+                await self._service.runs.cancel(run, unless_waiting=True)
             raise
 
     async def status(self, run: str, *, wait: float | None = 0, steps: bool = False) -> Reply:
@@ -94,7 +94,7 @@ class Project:
     ) -> Reply:
         """Answer a wait, or send a signal. Pass `by_person` only for what a person chose, never for a model."""
         with self._masked():
-            self._service.runs.answers.give(run, id, _plain(answer), _PERSON if by_person is True else _PROGRAM)
+            await self._service.runs.answers.give(run, id, _plain(answer), _PERSON if by_person is True else _PROGRAM)
         return await self.status(run, wait=wait)
 
     async def read(self, run: str, expr: str = "result") -> Json:
@@ -104,7 +104,7 @@ class Project:
 
     async def cancel(self, run: str, *, wait: float | None = None) -> Reply:
         with self._masked():
-            self._service.runs.cancel(run)
+            await self._service.runs.cancel(run)
         return await self.status(run, wait=wait)
 
     @contextmanager

@@ -39,7 +39,7 @@ def person(project):
 
     async def act(action, arguments):
         if action == "runs":
-            return service.runs.newest(arguments["workflow"], None)["runs"]
+            return (await service.runs.newest(arguments["workflow"], None))["runs"]
         return await schedules.act(service, action, by_person=True, **arguments)
 
     yield lambda action, **arguments: project.portal.call(act, action, arguments)

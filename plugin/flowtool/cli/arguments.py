@@ -115,11 +115,11 @@ def parser() -> ArgumentParser:
     state.add_argument("--key", metavar="KEY", help="only that of this state_key")
     state.add_argument("--reset", action="store_true", help="forget it")
 
-    command(
-        "worker",
-        "serving:worker",
-        "carry on the project's runs: timers, answers, and those of dead processes",
+    worker = command(
+        "worker", "serving:worker", "carry on the project's runs: timers, answers, and those of dead processes"
     )
+    worker.add_argument("--labels", default="", metavar="A,B", help="on Temporal: also take steps with these `runs_on`")
+    worker.add_argument("--slots", type=natural, default=100, metavar="N", help="on Temporal: steps at once, per label")
     return root
 
 

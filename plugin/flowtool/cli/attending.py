@@ -54,7 +54,7 @@ async def attend(service: Service, run_id: str, arguments: Namespace, follower: 
         code = 128 + signalled.result()
         if code == INTERRUPTED:
             say("\nCancelling. Ctrl-C again leaves at once.")
-            service.runs.cancel(run_id)
+            await service.runs.cancel(run_id)
             task = asyncio.create_task(_carry_on(service, run_id, follower, asks=False))
         else:
             task = asyncio.create_task(_leave(service, run_id))
@@ -64,13 +64,16 @@ async def attend(service: Service, run_id: str, arguments: Namespace, follower: 
 
 async def follow(service: Service, run_id: str, follower: Follower, *, takes_part: bool, asks: bool = False) -> Reply:
     """Until the run is no longer running or, with `asks`, has a question."""
+    said = None
     with display() as shown:
         while True:
             reply = await service.runs.wait(run_id, _LOOK_SECONDS, takes_part=takes_part)
             shown.update(await follower.look())
-            is_abandoned = not takes_part and service.runs.is_abandoned(run_id)
-            if reply["status"] != "running" or is_abandoned or (asks and _question(service, run_id)):
+            hindrance = service.runs.hindrance(run_id)
+            if reply["status"] != "running" or (hindrance and not takes_part) or (asks and _question(service, run_id)):
                 return reply
+            if hindrance and hindrance != said and service.runs.runner.engine:
+                say(said := hindrance)
 
 
 async def _carry_on(service: Service, run_id: str, follower: Follower, *, asks: bool) -> Reply:
@@ -130,5 +133,5 @@ def say_state(service: Service, reply: Reply) -> None:
         say(f"{wait['kind']}: {wait['message']}\n  flowtool answer {run_id} {quote(wait['id'])}")
     if more := reply.get("more_waiting"):
         say(f"and {more} more waits")
-    if service.runs.is_abandoned(run_id):
+    if service.runs.hindrance(run_id):
         say(reply["next"])

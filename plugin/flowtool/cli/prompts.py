@@ -29,7 +29,7 @@ async def ask(service: Service, run_id: str, wait: WaitRow) -> bool:
     while True:
         try:
             filled = {name: await _ask_field(name, field, name in form.required) for name, field in form.fields.items()}
-            answers.give(run_id, wait.id, form.answer(filled), TERMINAL, key=wait.key)
+            await answers.give(run_id, wait.id, form.answer(filled), TERMINAL, key=wait.key)
         except EOFError:
             say("")
             return False

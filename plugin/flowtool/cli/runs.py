@@ -69,9 +69,9 @@ def _json(text: str, option: str) -> Json:
 async def status(service: Service, arguments: Namespace) -> int:
     runs, run_id = service.runs, arguments.run
     if run_id is None and arguments.follow:
-        run_id = next((each["run"] for each in runs.newest(None, None)["runs"]), None)
+        run_id = next((each["run"] for each in (await runs.newest(None, None))["runs"]), None)
     if run_id is None:
-        return _list_runs(service, arguments)
+        return await _list_runs(service, arguments)
     if arguments.follow:
         return await report(
             service, await follow(service, run_id, Follower(runs.runner, run_id), takes_part=False), arguments
@@ -90,8 +90,8 @@ async def status(service: Service, arguments: Namespace) -> int:
     return DONE if reply["status"] == "running" else EXIT_CODES[reply["status"]]
 
 
-def _list_runs(service: Service, arguments: Namespace) -> int:
-    reply = service.runs.newest(
+async def _list_runs(service: Service, arguments: Namespace) -> int:
+    reply = await service.runs.newest(
         arguments.workflow and tool_name(arguments.workflow), arguments.status, arguments.offset
     )
     if arguments.json:
@@ -116,17 +116,17 @@ def _list_runs(service: Service, arguments: Namespace) -> int:
 
 async def answer(service: Service, arguments: Namespace) -> int:
     config, run_id = service.environment.refresh(), arguments.run
-    wait = service.runs.answers.find(run_id, arguments.id)
+    wait = await service.runs.answers.look_up(run_id, arguments.id)
     follower = await _from_now_on(service, run_id)
     by = answers.UNATTENDED if config.unattended_answers else answers.PROGRAM
     by = answers.TERMINAL if prompts.at_a_terminal() else by
     if arguments.approve or arguments.reject:
         comment = {"comment": arguments.comment} if arguments.comment else {}
-        service.runs.answers.give(run_id, arguments.id, {"approved": arguments.approve, **comment}, by)
+        await service.runs.answers.give(run_id, arguments.id, {"approved": arguments.approve, **comment}, by)
     elif arguments.value is not None:
-        service.runs.answers.give(run_id, arguments.id, _json(arguments.value, "--value"), by)
+        await service.runs.answers.give(run_id, arguments.id, _json(arguments.value, "--value"), by)
     elif wait is None or (wait.asked.name and not wait.asked.schema):
-        service.runs.answers.give(run_id, arguments.id, None, by)
+        await service.runs.answers.give(run_id, arguments.id, None, by)
     elif not prompts.at_a_terminal():
         raise FlowError("bad_arguments", "there is no terminal to ask at: give --approve, --reject or --value")
     elif not await prompts.ask(service, run_id, wait):
@@ -145,12 +145,12 @@ async def read(service: Service, arguments: Namespace) -> int:
 
 async def cancel(service: Service, arguments: Namespace) -> int:
     follower = await _from_now_on(service, arguments.run)
-    service.runs.cancel(arguments.run)
+    await service.runs.cancel(arguments.run)
     return await attend(service, arguments.run, arguments, follower)
 
 
 async def retry(service: Service, arguments: Namespace) -> int:
-    service.runs.retry(arguments.run)
+    await service.runs.retry(arguments.run)
     return await attend(service, arguments.run, arguments)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import re
 import signal
 from argparse import Namespace
 from collections.abc import Callable, Coroutine
@@ -9,6 +10,8 @@ from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
 
 from flowtool.cli.printing import DONE, INTERRUPTED, say
+from flowtool.errors import FlowError
+from flowtool.language.engine import NAME
 from flowtool.service.service import Service
 
 if TYPE_CHECKING:
@@ -52,9 +55,14 @@ def _over_http(app: "App", address: str) -> Coroutine[Any, Any, None]:
 
 async def worker(service: Service, arguments: Namespace) -> int:
     service.environment.refresh()
-    service.runs  # noqa: B018  (opens the journal, so that trouble with it shows now)
-    say(f"Carrying on the runs of {service.places.project}. Ctrl-C stops.")
-    return await until_stopped(service, asyncio.Event().wait(), lambda: None)
+    labels = [label.strip() for label in arguments.labels.split(",") if label.strip()]
+    if not all(re.fullmatch(NAME, label, re.ASCII) for label in labels) or not arguments.slots:
+        raise FlowError("bad_arguments", "--labels takes names such as gpu,linux, and --slots a number above 0")
+    runner = service.runs.runner
+    await runner.enlist(labels, arguments.slots)
+    where = f", from the queue {runner.engine.temporal.task_queue} on Temporal" if runner.engine else ""
+    say(f"Carrying on the runs of {service.places.project}{where}. Ctrl-C stops.")
+    return await until_stopped(service, runner.until_dismissed(), lambda: None)
 
 
 async def until_stopped(service: Service, main: Coroutine[Any, Any, object], on_stop: Callable[[], None]) -> int:

@@ -20,6 +20,7 @@ _STATUSES = {
     **dict.fromkeys(("unknown_schedule", "not_found"), 404),
     **dict.fromkeys(("conflict", "too_late", "cannot_retry", "cannot_reuse", "schedule_ended"), 409),
     **dict.fromkeys(("internal_error", "storage", "disk_full", "damaged_journal"), 500),
+    **dict.fromkeys(("temporal_unreachable", "store_unreachable"), 503),
     "unauthorized": 401,
     "too_large": 413,
 }

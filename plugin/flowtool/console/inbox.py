@@ -93,7 +93,7 @@ async def _wait(site: Site, request: Request) -> Response:
 async def _answer(site: Site, request: Request) -> Response:
     sent = await site.body(request, _Answer)
     run, wait = site.inbox.get(request.path_params["run"], sent.key)
-    site.runs.answers.give(run.id, wait.id, Fields(wait.asked.schema).read(sent.fields), CONSOLE, key=wait.key)
+    await site.runs.answers.give(run.id, wait.id, Fields(wait.asked.schema).read(sent.fields), CONSOLE, key=wait.key)
     return reply(said=f"Your answer to {wait.id} has been recorded.")
 
 

@@ -77,7 +77,8 @@ async def _run(site: Site, request: Request) -> Response:
         reply=answered,
         story=story,
         bytes_returned=len(encode(answered)),
-        is_abandoned=site.runs.runner.is_abandoned(run),
+        hindrance=site.runs.runner.hindrance(run),
+        on_temporal=site.runs.runner.engine is not None,
         is_errand=story.is_errand,
         is_draft=story.is_composed,
         usage=usage_json(usage) if (usage := story.replay.interpreter.run.usage).turns else None,
@@ -109,12 +110,12 @@ def _timeline(request: Request, story: Story) -> tuple[list[Row], Pager]:
 
 
 async def _cancel(site: Site, request: Request) -> Response:
-    site.runs.cancel(request.path_params["run"])
+    await site.runs.cancel(request.path_params["run"])
     return reply(said="The run has been told to stop.")
 
 
 async def _retry(site: Site, request: Request) -> Response:
-    site.runs.retry(request.path_params["run"])
+    await site.runs.retry(request.path_params["run"])
     return reply(said="The run goes on from where it stopped.")
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
+from flowtool.language.engine import Engine
 from flowtool.language.limits import Limits
 from flowtool.language.powers import SCRATCH, checked_pattern
 from flowtool.language.schemas import respell
@@ -69,6 +70,8 @@ class UserFile(ProjectFile):
     limits: LimitKeys | None = None
     notify: Text | None = None
     """A workflow to call when a run that nobody attends waits or ends."""
+    engine: Engine | None = None
+    """Moves runs to Temporal."""
 
 
 F = TypeVar("F", bound=ProjectFile)
@@ -91,6 +94,7 @@ class Config:
     roots: list[Path] = field(default_factory=list)
     unattended_answers: bool = False
     notify: str | None = None
+    engine: Engine | None = None
     is_stand_in: bool = False
     """Only the defaults, as the files have not been read or can't be."""
 
@@ -119,6 +123,7 @@ def read_config(project_file: Path, user_file: Path) -> Config:
         limits=Limits(**dict(user.limits or {})),
         roots=[root.resolve() for root in _folders(user_file, user.policy.roots)],
         notify=user.notify,
+        engine=user.engine,
         unattended_answers=user.policy.unattended_answers,
     )
 

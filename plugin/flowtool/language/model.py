@@ -170,7 +170,7 @@ class Node:
     def digest(self) -> bytes:
         """Changes with what the step does, and not with how it is scheduled or shown."""
         ignored = ("title", "needs", "timeout", "concurrency", "rate", "idempotent", "on_error", "recover", "budget")
-        meaning = {key: value for key, value in self.written.items() if key not in ignored}
+        meaning = {key: value for key, value in self.written.items() if key not in (*ignored, "runs_on")}
         return sha256(encode(meaning, order="sorted")).digest()
 
 
@@ -210,6 +210,11 @@ class Workflow:
     @cached_property
     def nodes(self) -> dict[str, Node]:
         return {node.id: node for node in (*walk(self.body.steps), *walk(self.body.cleanup))}
+
+    @cached_property
+    def labels(self) -> list[tuple[Location, str]]:
+        """The place of each step that has `runs_on`, outer ones first."""
+        return [(node.at, as_text(label)) for node in self.nodes.values() if (label := node.written.get("runs_on"))]
 
     @cached_property
     def children(self) -> list[Workflow]:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field, PositiveInt, StrictBool, WithJsonSchema
 
+from flowtool.language.engine import Name
 from flowtool.step import Budget, Duration, Keys, Text
 from flowtool.step.keys import seconds
 from flowtool.values import Json, as_text
@@ -111,6 +112,8 @@ class Common(Settings, Spending):
     """A JSON Schema that `data` must fit."""
     verify: Verify | None = None
     """A test that the output must pass."""
+    runs_on: Name | None = None
+    """On Temporal, the label that a worker needs to run it, or the steps inside it. Ignored elsewhere."""
 
 
 class Control(Keys):

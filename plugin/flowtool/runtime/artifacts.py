@@ -105,6 +105,10 @@ class Artifacts:
             raise FlowError("output_lost", f"a stored output has been deleted or changed: {path}")
         return path
 
+    def is_at_hand(self, blob: Blob) -> bool:
+        """Whether its path is known without a transfer."""
+        return True
+
     def digest(self, blob: Blob) -> bytes:
         with self.path(blob).open("rb") as file:
             return file_digest(file, "sha256").digest()

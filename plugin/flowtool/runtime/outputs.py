@@ -70,6 +70,8 @@ class Outputs:
     def path(self, key: str, output: Output, masked: bool, quick: bool) -> str:
         blob = output.body or output.data or Blob()
         blob = (masked and blob.masked) or blob
+        if quick and not self.artifacts.is_at_hand(blob):
+            raise TooHeavy
         if output.body is None:
             with self.artifacts.open(blob) as file:
                 is_text = file.read(1) == b'"'

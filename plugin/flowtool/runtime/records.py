@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -95,6 +95,17 @@ class RunOptions(Struct, omit_defaults=True):
     budget: dict[str, float | None] | None = None
     state_key: str | None = None
     initial_state: dict[str, Json] | None = None
+
+
+class Letter(Struct, omit_defaults=True):
+    """What someone outside a run asks of it."""
+
+    kind: Literal["answer", "cancel", "retry", "withdraw"]
+    wait: str | None = None
+    """Its key. An answer without one is a signal that nothing waits for yet."""
+    name: str | None = None
+    answer: Blob | None = None
+    by: str | None = None
 
 
 class Begun(Struct, tag="begun"):

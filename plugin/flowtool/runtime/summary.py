@@ -11,7 +11,7 @@ from flowtool.runtime.effort import work
 from flowtool.runtime.executor import Executor
 from flowtool.runtime.previews import result_json
 from flowtool.step import Usage
-from flowtool.values import REPLY_BYTES, Json, clip, cut, encode
+from flowtool.values import REPLY_BYTES, Json, clip, cut, decode, encode
 
 _ENVELOPE_BYTES = 400
 _WARNINGS = 5
@@ -41,6 +41,17 @@ def failed_ending(error: Failure | None, interpreter: Interpreter) -> dict[str, 
         return ending
     attempts = next((each.attempts for each in reversed(ended) if each.path == error.step), 1)
     return {"error": error_json(error) | ({"attempts": attempts} if attempts > 1 else {}), **ending}
+
+
+def unkept_ending(error: FlowError, interpreter: Interpreter, executor: Executor) -> dict[str, Json]:
+    """Of a run whose state could not be kept. Raises the error again unless it is the run's own."""
+    if error.code not in ("state_conflict", "too_large"):
+        raise error
+    return failed_ending(executor.failure(Position(None, "", interpreter.scope), error), interpreter)
+
+
+def can_retry(status: str, ending: bytes | None) -> bool:
+    return status in ("failed", "cancelled") and "cleanup" not in decode(ending or b"{}")
 
 
 def _any_ending(interpreter: Interpreter) -> dict[str, Json]:

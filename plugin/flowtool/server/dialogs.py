@@ -57,7 +57,7 @@ class Dialogs:
             return self._request(run, wait, form)
         if not isinstance(result, ElicitResult) or result.action != "accept":
             return f"The person did not answer, so the run still waits. {where_to_answer(run, wait)}"
-        self._service.runs.answers.give(run, wait.id, form.answer(result.content or {}), DIALOG, key=wait.key)
+        await self._service.runs.answers.give(run, wait.id, form.answer(result.content or {}), DIALOG, key=wait.key)
         return None
 
     def _request(self, run: str, wait: WaitRow, form: Form) -> InputRequiredResult:

@@ -61,7 +61,7 @@ class Tools:
             return await self._wait(request, run)
         except asyncio.CancelledError:
             if not self._leaving.is_set() and _is_meant(request.context):  # a client that leaves cancels nothing
-                self._service.runs.cancel(run, unless_waiting=True)
+                await self._service.runs.cancel(run, unless_waiting=True)
             raise
 
     async def _workflow_catalog(
@@ -108,7 +108,7 @@ class Tools:
         offset: int = 0,
     ) -> Reply:
         if run is None:
-            return self._service.runs.newest(workflow and tool_name(workflow), status, offset)
+            return await self._service.runs.newest(workflow and tool_name(workflow), status, offset)
         reply = await self._wait(request, run, wait)
         return await self._service.runs.with_receipts(reply, offset) if steps else reply
 
@@ -116,7 +116,7 @@ class Tools:
         self, request: Request, run: str, id: str | None = None, **given: Json
     ) -> Reply | InputRequiredResult:
         answers = self._service.runs.answers
-        wait = answers.find(run, id)
+        wait = await answers.look_up(run, id)
         if wait and (wait.asked.person or ("answer" not in given and not wait.asked.name)):
             outcome = await self._dialogs.ask(request.context, request.params, run, wait)
             if isinstance(outcome, InputRequiredResult):
@@ -124,7 +124,7 @@ class Tools:
             if outcome is not None:
                 return await self._wait(request, run, 0) | {"next": outcome}
         else:
-            answers.give(run, id, given.get("answer"), MODEL)
+            await answers.give(run, id, given.get("answer"), MODEL)
         return await self._wait(request, run)
 
     async def _workflow_read(self, request: Request, run: str, expr: str = "result", offset: int = 0) -> Reply:
@@ -132,9 +132,9 @@ class Tools:
 
     async def _workflow_control(self, request: Request, run: str, action: str) -> Reply:
         if action == "cancel":
-            self._service.runs.cancel(run)
+            await self._service.runs.cancel(run)
         else:
-            self._service.runs.retry(run)
+            await self._service.runs.retry(run)
         return await self._wait(request, run)
 
     async def _workflow_schedule(self, request: Request, action: str, **given: Json) -> Reply:

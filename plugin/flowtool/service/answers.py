@@ -1,9 +1,11 @@
 """Answering waits. The first answer wins, and is on disk before it is acknowledged."""
 
+import asyncio
 import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from shlex import quote
 
 from flowtool.errors import FlowError
@@ -13,7 +15,7 @@ from flowtool.runtime.artifacts import Artifacts
 from flowtool.runtime.local.runner import Runner
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.waits import WaitRow
-from flowtool.runtime.records import Blob
+from flowtool.runtime.records import Blob, Letter
 from flowtool.step import has_expression
 from flowtool.step.pieces import split
 from flowtool.values import Json, clip, decode, encode, listing, readable, visible
@@ -46,6 +48,11 @@ class Answers:
             return self.find(run_id, wait.id) == wait
         return False
 
+    async def look_up(self, run_id: str, wait_id: str | None) -> WaitRow | None:
+        """As `find`, for a run that this process has not just looked at."""
+        await self._runner.fetch(run_id)
+        return self.find(run_id, wait_id)
+
     def find(self, run_id: str, wait_id: str | None) -> WaitRow | None:
         """The open wait; with no id, the only one. None for a signal that nothing waits for yet."""
         run, now = self._store.runs.get(run_id), time.time()
@@ -70,9 +77,11 @@ class Answers:
         problem = "say which wait to answer" if wait_id is None else f"`{clip(wait_id, 80)}` is not an open wait"
         raise FlowError("unknown_wait", f"{problem}. Open now: {listing(each.id for each in others)}")
 
-    def give(self, run_id: str, wait_id: str | None, answer: Json, by: Answerer, *, key: str | None = None) -> None:
+    async def give(
+        self, run_id: str, wait_id: str | None, answer: Json, by: Answerer, *, key: str | None = None
+    ) -> None:
         """`key` ties the answer to the very wait that was shown, where a later one could have the same id."""
-        wait = self.find(run_id, wait_id)
+        wait = await self.look_up(run_id, wait_id)
         if wait and wait.asked.person and not by.speaks_for_a_person:
             raise FlowError("person_required", f"only a person can answer `{wait.id}`. {where_to_answer(run_id, wait)}")
         name = wait.id if wait else str(wait_id)
@@ -80,10 +89,9 @@ class Answers:
         artifacts = self._artifacts(run_id)
         blob = artifacts.put(encode(_fitted(answer, Schema(schema), name)))
         if artifacts.unsynced:
-            artifacts.sync()
-        with self._store.transaction(sync=True):
-            self._record(run_id, name, key or (wait.key if wait and not wait.asked.name else None), blob, by)
-        self._runner.nudge(run_id)
+            await asyncio.to_thread(artifacts.sync)
+        key = key or (wait.key if wait and not wait.asked.name else None)
+        await self._runner.deliver(run_id, partial(self._letter, run_id, name, key, blob, by))
 
     def details(self, run_id: str, wait: WaitRow) -> str:
         """All of them, as text for a person."""
@@ -93,17 +101,14 @@ class Answers:
     def details_file(self, run_id: str, text: str) -> str:
         return str(self._artifacts(run_id).put_file(text.encode(), ".txt"))
 
-    def _record(self, run_id: str, name: str, key: str | None, answer: Blob, by: Answerer) -> None:
+    def _letter(self, run_id: str, name: str, key: str | None, answer: Blob, by: Answerer) -> Letter:
         wait = self.find(run_id, name)
         if key and (wait is None or wait.key != key):
             raise FlowError("too_late", f"`{name}` has been answered or withdrawn since it was shown")
-        if wait:
-            self._store.waits.answer(run_id, wait.key, answer, by.name)
-        else:
-            self._store.waits.queue_signal(run_id, name, answer, by.name)
+        return Letter("answer", wait.key if wait else None, name, answer, by.name)
 
     def _artifacts(self, run_id: str) -> Artifacts:
-        return Artifacts(self._store.run_folders, run_id, self._runner.environment.secrets)
+        return self._store.artifacts(run_id, self._runner.environment.secrets)
 
     def _signal_schema(self, run: RunRow, name: str) -> Json:
         """Of a signal of that name that the run may come to wait for; None if there is none."""

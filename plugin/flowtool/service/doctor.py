@@ -38,6 +38,7 @@ async def examine(service: Service) -> list[Finding]:
         findings = [_broken("config", issue, "correct it, and run this again") for issue in invalid.issues]
     else:
         findings = [*_config(service), *_workflows(service), *await _servers(service), *_models(service)]
+        findings += await _engine(service)
     findings += [*_state(service), *_hosts(service)]
     redact = service.environment.secrets.redact
     return [Finding(each.subject, each.status, cut(redact(each.message), 2000), each.fix) for each in findings]
@@ -109,6 +110,16 @@ def _models(service: Service) -> Iterator[Finding]:
             yield Finding(f"model {name}", "problem", problem)
         else:
             yield Finding(f"model {name}", "ok", "set up; it was not called")
+
+
+async def _engine(service: Service) -> list[Finding]:
+    if (engine := service.environment.config.engine) is None:
+        return []
+    try:
+        await service.runs.runner.fetch_all()
+    except FlowError as error:
+        return [Finding("engine", "problem", error.message, "start it, or correct `engine` in the user's config")]
+    return [Finding("engine", "ok", f"Temporal at {engine.temporal.address}, with artifacts in {engine.artifacts}")]
 
 
 def _state(service: Service) -> Iterator[Finding]:

@@ -30,7 +30,7 @@ class Reader:
 
     async def replay(self, run_id: str) -> Replay:
         known = self._last if self._last and self._last.run.id == run_id else None
-        self._last = await self._runner.replay(self._runner.store.runs.get(run_id), known)
+        self._last = await self._runner.replay(await self._runner.fetch(run_id), known)
         return self._last
 
     async def value(self, run_id: str, source: str) -> Json:

@@ -34,8 +34,8 @@ def run_reply(runner: Runner, run: RunRow) -> Reply:
         reply["waiting"] = shown
     if len(waits) > len(shown):
         reply["more_waiting"] = runner.store.waits.count_open(run.id) - len(shown)
-    if runner.is_abandoned(run):
-        reply["next"] = "Nothing is running it. It goes on once `flowtool worker` or a server starts in this project."
+    if hindrance := runner.hindrance(run):
+        reply["next"] = hindrance
     elif waits and waits[0].asked.person:
         reply["next"] = "A person must answer: call workflow_answer with run and id to ask them."
     elif waits:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,7 +54,9 @@ class Service:
         return trust is None or (self._has_journal() and trust in self.runs.store.grants.for_definition())
 
     def _has_journal(self) -> bool:
-        return (self.places.state / "journal.db").exists()
+        with suppress(FlowError):
+            self.environment.refresh()
+        return self.environment.config.engine is not None or (self.places.state / "journal.db").exists()
 
     async def workflow(self, name: str) -> "Workflow":
         self.environment.refresh()

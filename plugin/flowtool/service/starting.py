@@ -12,7 +12,6 @@ from flowtool.errors import FlowError
 from flowtool.language.issues import choices
 from flowtool.language.model import Loop, Workflow, walk
 from flowtool.runtime import tracing
-from flowtool.runtime.artifacts import Artifacts
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.local.host import LocalHost
 from flowtool.runtime.local.runner import Runner
@@ -60,12 +59,15 @@ async def start_runs(
     if options.stop_after is not None:
         _check_stop_after(workflow, options.stop_after)
     options = _with_cost_consent(runner.environment, workflow, len(batch), options)
+    if options.reuse is not None:
+        await runner.fetch(options.reuse)
     drafts = []
     for index, inputs in enumerate([{}] if options.composed and options.composed.errand else _bound(workflow, batch)):
         key = options.idempotency_key
         if key is not None and index:
             key = f"{key}\0{index}"
         drafts.append(await _draft(runner, workflow, inputs, key, len(batch), options))
+    await runner.prepare(drafts, options.reuse)
     run_ids, new = [], []
     store = runner.store
     with store.transaction():
@@ -83,8 +85,7 @@ async def start_runs(
                 options.on_store(run.id)
             run_ids.append(run.id)
             new.append(host)
-    for host in new:
-        runner.launch(host)
+    await runner.launch(new)
     return run_ids
 
 
@@ -154,7 +155,7 @@ def _mandate(runner: Runner, run_id: str, composed: Composed, inputs: Json, old:
     if old and old.mandate:  # it gets that run's outputs and files, so it needs what that run needed
         powers = list(dict.fromkeys([*powers, *decode(old.mandate, type=Mandate).powers]))
         details = f"It takes over the outputs and scratch files of run {old.id}.\n\n{details}"
-    blob = Artifacts(runner.store.run_folders, run_id, runner.environment.secrets).put(encode(details))
+    blob = runner.store.artifacts(run_id, runner.environment.secrets).put(encode(details))
     if blob.masked and powers:  # the person would be shown `***` in place of part of what runs
         problem = "its text or inputs hold the value of a secret. Write `${{ secrets.NAME }}` instead"
         raise FlowError("misplaced_secret", problem)

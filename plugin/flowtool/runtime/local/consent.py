@@ -3,19 +3,17 @@
 import shlex
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from flowtool.engine.operations import Authorize
 from flowtool.errors import FlowError
 from flowtool.language.config import Config
 from flowtool.runtime.environment import Environment
+from flowtool.runtime.executor import Executor
+from flowtool.runtime.local.replay import Replay
 from flowtool.runtime.permit import Permit, project_entries, server_trust, servers_behind
 from flowtool.runtime.records import Asked, Mandate, Output, Record
 from flowtool.step import ModelEntry
 from flowtool.values import decode, encode
-
-if TYPE_CHECKING:
-    from flowtool.runtime.local.host import LocalHost
 
 _FOR_THIS_DEFINITION_ALONE = ("script", "secret", "save", "step")
 _ANSWER = {
@@ -56,7 +54,7 @@ def describe_power(power: str, config: Config) -> str:
     return " ".join([f"the project's server {target.rpartition('@')[0]}: {what}", *more])
 
 
-def authorize(host: "LocalHost", key: str, operation: Authorize) -> Record:
+def authorize(host: Replay, executor: Executor, key: str, operation: Authorize) -> Record:
     # With the run's own id as the fingerprint, a retry keeps the consent and no other run does.
     record = Record(key, 0, "succeeded", fingerprint=host.run.id)
     mandate = decode(host.run.mandate or b"", type=Mandate)
@@ -78,11 +76,11 @@ def authorize(host: "LocalHost", key: str, operation: Authorize) -> Record:
             result = host.environment.errands[mandate.errand](host.workflow, mandate.arguments)
             record.output = Output(host.artifacts.put(encode(result)))
     except FlowError as error:
-        host.executor.failed(record, operation.position, error)
+        executor.failed(record, operation.position, error)
     return record
 
 
-def _question(mandate: Mandate, missing: list[str], host: "LocalHost") -> Asked:
+def _question(mandate: Mandate, missing: list[str], host: Replay) -> Asked:
     lines = [f"- {describe_power(power, host.environment.config)}" for power in missing]
     message = "\n".join([mandate.request + (" It needs:" if lines else ""), *map(_on_one_line, lines)])
     return Asked("consent", host.artifacts.masker.text(message), _ANSWER, person=True, details=mandate.details)
@@ -93,7 +91,7 @@ def _on_one_line(text: str) -> str:
     return text if text.isprintable() else ascii(text)[1:-1]
 
 
-def _take_answer(host: "LocalHost", record: Record, asking: str, wait: str) -> list[str]:
+def _take_answer(host: Replay, record: Record, asking: str, wait: str) -> list[str]:
     """Exactly what the person was shown."""
     shown: list[str] = host.outputs.records[asking].control
     answer = host.outputs.value(wait, masked=False, quick=False)

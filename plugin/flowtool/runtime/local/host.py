@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any
 
 from flowtool.engine.operations import Authorize, Execute, Operation, Sleep, TestIdempotent, Wait
-from flowtool.engine.scope import Outcome, Position
+from flowtool.engine.scope import Outcome
 from flowtool.errors import FlowError
 from flowtool.runtime import tracing
 from flowtool.runtime.effects import Effect, is_idempotent, permit_at
@@ -22,7 +22,7 @@ from flowtool.runtime.local.state import changes_of
 from flowtool.runtime.memo import Memo
 from flowtool.runtime.processes import STEP_MARK, end_marked, step_mark
 from flowtool.runtime.records import Begun, Cancelled, Entry, Output, Record
-from flowtool.runtime.summary import failed_ending, summarize
+from flowtool.runtime.summary import summarize, unkept_ending
 from flowtool.values import encode
 
 _STAY_SECONDS = 1.0
@@ -159,7 +159,7 @@ class LocalHost(Replay):
             else:
                 self.idling.wait(key, operation, asked)
         elif isinstance(operation, Authorize):
-            self._ready.append(authorize(self, key, operation))
+            self._ready.append(authorize(self, self.executor, key, operation))
         elif isinstance(operation, TestIdempotent):
             self._spawn(Record(key, 0, "cancelled"), self._test_idempotent(key, operation))
         else:
@@ -181,14 +181,8 @@ class LocalHost(Replay):
             elif not next_turn.done():
                 next_turn.set_result((key, turn))
         elif not self.is_draining:
-            record = self._blank(key, "succeeded")
+            record = self.blank(key, "succeeded", self.begun.get(key))
             self._spawn(record, tracing.traced(self, turn, Effect(self.executor, self, record, turn).run))
-
-    def _blank(self, key: str, status: Any) -> Record:
-        if (begun := self.begun.get(key)) is None:
-            return Record(key, 0, status)
-        undoes_since = self.pending[key].position.scope.undoes_since
-        return Record(key, 0, status, acted=True, fingerprint=begun.fingerprint, undoes_since=undoes_since)
 
     async def _test_idempotent(self, key: str, test: TestIdempotent) -> Record:
         return Record(
@@ -228,7 +222,7 @@ class LocalHost(Replay):
             elif operation and (self.idling.withdraw(key) or key not in ended()):
                 if isinstance(operation, Wait) and (held := self._held.pop(operation.asked, None)):
                     held[0].cancel()
-                self._ready.append(self._blank(key, "cancelled"))
+                self._ready.append(self.blank(key, "cancelled", self.begun.get(key)))
 
     def _has_work(self) -> bool:
         return len(self.pending) > len(self.idling)
@@ -316,10 +310,7 @@ class LocalHost(Replay):
             try:
                 self.store.state.keep(changes_of(remembered, self.outputs))
             except FlowError as error:
-                if error.code not in ("state_conflict", "too_large"):
-                    raise
-                failure = self.executor.failure(Position(None, "", interpreter.scope), error)
-                status, ending = "failed", failed_ending(failure, interpreter)
+                status, ending = "failed", unkept_ending(error, interpreter, self.executor)
             content = encode(ending)
             self.store.runs.end(self.run.id, status, time.time(), content, size + len(content) + self.journal_bytes)
 

@@ -4,12 +4,11 @@ import asyncio
 import time
 from collections import deque
 
-from flowtool.engine.host import Event
+from flowtool.engine.host import Event, Status
 from flowtool.engine.interpreter import CONSENT, INPUTS, Interpreter, Terms
 from flowtool.engine.operations import Execute, Operation
 from flowtool.errors import FlowError
 from flowtool.language.model import Workflow
-from flowtool.runtime.artifacts import Artifacts
 from flowtool.runtime.effort import QUICK_SECONDS
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.local.runs import RunRow
@@ -28,7 +27,7 @@ class Replay:
         self.workflow = workflow
         self.store = store
         self.environment = environment
-        self.artifacts = Artifacts(store.run_folders, run.id, environment.secrets)
+        self.artifacts = store.artifacts(run.id, environment.secrets)
         self.artifacts.hide_named(workflow.secret_names, environment.secrets)
         self._options = decode(run.options, type=RunOptions) if run.options else RunOptions()
         self.number = 0
@@ -78,6 +77,13 @@ class Replay:
 
     def cancel(self, key: str) -> None:
         self.to_cancel[key] = None
+
+    def blank(self, key: str, status: Status, begun: Begun | None) -> Record:
+        """The record of a turn, before anything is known of it but whether it had begun."""
+        if begun is None:
+            return Record(key, 0, status)
+        undoes_since = self.pending[key].position.scope.undoes_since
+        return Record(key, 0, status, acted=True, fingerprint=begun.fingerprint, undoes_since=undoes_since)
 
     async def catch_up(self) -> None:
         """Apply what has been committed since the last call."""

@@ -3,13 +3,15 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 
 from flowtool.errors import FlowError
 from flowtool.language.build import build_stored
+from flowtool.language.engine import Engine
 from flowtool.language.issues import Invalid
+from flowtool.language.limits import Limits
 from flowtool.language.model import Workflow
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.local.host import LocalHost
@@ -18,6 +20,7 @@ from flowtool.runtime.local.retention import sweep
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.store import Store
 from flowtool.runtime.processes import SERVER_MARK, end_groups, end_marked
+from flowtool.runtime.records import Entry, Letter, Restart
 from flowtool.values import encode
 
 log = logging.getLogger("flowtool")
@@ -33,9 +36,12 @@ _LASTING_TROUBLE = ("damaged_journal", "internal_error")
 
 
 class Runner:
-    def __init__(self, environment: Environment) -> None:
+    engine: Engine | None = None
+    """Set by the runner that hands runs to Temporal. It overrides the methods that involve other machines."""
+
+    def __init__(self, environment: Environment, store: Store | None = None) -> None:
         self.environment = environment
-        self.store = Store(environment.places.make_state())
+        self.store = store or Store(environment.places.make_state())
         self._me = environment.process_id
         environment.note_group = self.store.owners.note_group
         self._live: dict[str, tuple[LocalHost | None, asyncio.Task[None]]] = {}
@@ -50,9 +56,40 @@ class Runner:
         self.store.owners.join(self._me)
         return LocalHost(run._replace(owner=self._me), workflow, self.store, self.environment)
 
-    def launch(self, host: LocalHost) -> None:
-        """Carry on a new run, which has been stored with this process as its owner."""
-        self._live[host.run.id] = host, asyncio.create_task(self._carry_on(host.run, host))
+    async def fetch(self, run_id: str) -> RunRow:
+        """The run, with the store up to date on it."""
+        return self.store.runs.get(run_id)
+
+    async def fetch_all(self) -> None:
+        """Bring the store up to date on which runs and schedules there are."""
+
+    async def prepare(self, drafts: Sequence[tuple[LocalHost, list[Entry]]], reused: str | None) -> None:
+        """Comes before new runs are stored."""
+
+    async def launch(self, hosts: Sequence[LocalHost]) -> None:
+        """Carry on new runs, which have been stored with this process as their owner."""
+        for host in hosts:
+            self._live[host.run.id] = host, asyncio.create_task(self._carry_on(host.run, host))
+
+    async def deliver(self, run_id: str, decide: Callable[[], Letter | None]) -> None:
+        """`decide` reads the store, and gives the letter, or None for nothing to do, or raises."""
+        runs, waits = self.store.runs, self.store.waits
+        with self.store.transaction(sync=True):
+            match decide():
+                case None:
+                    return
+                case Letter("cancel"):
+                    waits.cancel(run_id)
+                case Letter("retry"):
+                    runs.append(run_id, runs.last_number(run_id) + 1, [Restart(time.time())])
+                    waits.forget(run_id)
+                    runs.reopen(run_id)
+                case Letter(_, wait, name, answer, by) if name and answer and by:
+                    if wait:
+                        waits.answer(run_id, wait, answer, by)
+                    else:
+                        waits.queue_signal(run_id, name, answer, by)
+        self.nudge(run_id)
 
     def workflow_of(self, run: RunRow) -> Workflow:
         return self._definition(run.definition)
@@ -100,6 +137,19 @@ class Runner:
             return run.owner != self._me and not self.store.owners.is_alive(run.owner)
         return run.due is not None and run.due < time.time() - 2 * _LOOK_SECONDS
 
+    def hindrance(self, run: RunRow) -> str | None:
+        """What keeps it from going on, and what to do about that."""
+        if self.is_abandoned(run):
+            return "Nothing is running it. It goes on once `flowtool worker` or a server starts in this project."
+        return None
+
+    async def enlist(self, labels: Sequence[str], slots: int) -> None:
+        """Take on the work that only workers do. Here there is none."""
+
+    async def until_dismissed(self) -> None:
+        """Raises if that work can't go on."""
+        await asyncio.Future()
+
     async def serve(self) -> None:
         """Take up every run of the project that needs a process, until cancelled."""
         while True:
@@ -114,14 +164,17 @@ class Runner:
 
     async def sweep_if_due(self) -> None:
         """The file's time says when any process of the project last did."""
-        state, limits = self.environment.places.state, self.environment.config.limits
+        state, limits = self.store.folder, self.environment.config.limits
         every = min(_SWEEP_SECONDS, limits.keep_seconds / 4, max(1, limits.keep_at_least_seconds))
         with suppress(OSError):
             if abs(time.time() - (state / "swept").stat().st_mtime) < every:
                 return
         with suppress(OSError, Invalid):  # by a broken config, it would be unknown what to keep
             (state / "swept").touch()
-            await asyncio.to_thread(sweep, state, self.environment.refresh().limits, time.time())
+            await self._sweep(self.environment.refresh().limits)
+
+    async def _sweep(self, limits: Limits) -> None:
+        await asyncio.to_thread(sweep, self.store.folder, limits, time.time())
 
     async def drain(self) -> None:
         """Start no more steps, and wait for those in flight."""

@@ -22,13 +22,8 @@ class State:
 
     def keep(self, changes: list["Change"]) -> None:
         """All of them, or on a conflict none."""
-        for workflow, key, before, values in changes:
-            now = self.recall(workflow, key)
-            if changed := [
-                name for name in values if (name in now, now.get(name)) != (name in before, before.get(name))
-            ]:
-                problem = f"another run changed what `{workflow}` remembers while this one ran: {listing(changed)}"
-                raise FlowError("state_conflict", problem)
+        for change in changes:
+            change.require_unchanged(self.recall(change.workflow, change.key))
         for workflow, key, _, values in changes:
             for name, value in values.items():
                 self._db.rows("INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?)", workflow, key, name, encode(value))
@@ -42,6 +37,14 @@ class Change(NamedTuple):
     key: str
     before: dict[str, Json]
     values: dict[str, Json]
+
+    def require_unchanged(self, now: dict[str, Json]) -> None:
+        before = self.before
+        if changed := [
+            name for name in self.values if (name in now, now.get(name)) != (name in before, before.get(name))
+        ]:
+            problem = f"another run changed what `{self.workflow}` remembers while this one ran: {listing(changed)}"
+            raise FlowError("state_conflict", problem)
 
 
 def changes_of(remembered: Iterable[tuple[str, str]], outputs: Outputs) -> list[Change]:

@@ -2,17 +2,21 @@
 
 from pathlib import Path
 
+from flowtool.runtime.artifacts import Artifacts
 from flowtool.runtime.local.database import Database
 from flowtool.runtime.local.grants import Grants
 from flowtool.runtime.local.owners import Owners
 from flowtool.runtime.local.runs import Runs
+from flowtool.runtime.local.schedules import Schedules
 from flowtool.runtime.local.shelf import Shelf
 from flowtool.runtime.local.state import State
 from flowtool.runtime.local.waits import Waits
+from flowtool.runtime.secrets import Secrets
 
 
 class Store:
     def __init__(self, state: Path) -> None:
+        self.folder = state
         self.database = Database(state)
         self.transaction = self.database.transaction
         self.runs = Runs(self.database)
@@ -20,8 +24,12 @@ class Store:
         self.shelf = Shelf(self.database)
         self.grants = Grants(self.database)
         self.state = State(self.database)
+        self.schedules = Schedules(self.database)
         self.owners = Owners(state / "owners")
         self.run_folders = state / "runs"
+
+    def artifacts(self, run_id: str, secrets: Secrets) -> Artifacts:
+        return Artifacts(self.run_folders, run_id, secrets)
 
     def close(self) -> None:
         self.owners.leave()

@@ -179,7 +179,9 @@ class Advance:
             return takes
         if commit.ended or journal.interpreter.outcome:
             return False
-        key = letter.wait or next((key for key in journal.pending if letter.name and self._signal(key) == letter.name), None)
+        key = letter.wait or next(
+            (key for key in journal.pending if letter.name and self._signal(key) == letter.name), None
+        )
         if letter.kind == "cancel":
             self._ready.append(Cancelled(0))
         elif key is None:
@@ -207,8 +209,8 @@ class Advance:
                 return
             await asyncio.sleep(delay)
             for key, operation in journal.idling.due(time.time()):
-                is_wait = isinstance(operation, Wait)
-                self._ready.append(Record(key, 0, "failed", operation.expiry()) if is_wait else Record(key, 0, "succeeded"))  # type: ignore[union-attr]
+                error = operation.expiry() if isinstance(operation, Wait) else None
+                self._ready.append(Record(key, 0, "failed" if error else "succeeded", error))
             await self._settle()
 
     async def _stand(self) -> None:

@@ -122,9 +122,9 @@ class Bucket:
                 with suppress(FileNotFoundError):
                     self._store.delete(name)
 
-    def _chunks(self, name: str) -> Iterator[memoryview]:
+    def _chunks(self, name: str) -> Iterator[bytes]:
         with self._reaching():
-            yield from map(memoryview, self._bulk.get(name).stream(2**20))
+            yield from self._bulk.get(name).stream(2**20)
 
     def _for(self, content: bytes | Path) -> S3Store | LocalStore:
         return self._store if isinstance(content, bytes) and len(content) < 2**20 else self._bulk

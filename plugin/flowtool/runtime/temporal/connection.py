@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -12,7 +12,7 @@ from pathlib import Path
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.client import Client, TLSConfig
+from temporalio.client import Client, TLSConfig, WorkflowExecution
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError
@@ -84,7 +84,8 @@ class Connection:
         since = datetime.fromtimestamp(moment, UTC).isoformat()
         query = f"TaskQueue = '{self.settings.task_queue}' AND WorkflowType = '{NAME}'"
         query += f" AND (ExecutionStatus = 'Running' OR CloseTime > '{since}')"
-        found, token = [], None
+        found: list[Sequence[WorkflowExecution]] = []
+        token = None
         while token or not found:
             async with self.client() as client:
                 pages = client.list_workflows(query, next_page_token=token, rpc_timeout=timedelta(seconds=_SECONDS))

@@ -40,7 +40,10 @@ class Documents:
     def write(self, name: str, revision: int, value: Json) -> bool:
         stored = self._bucket.under(name)
         content = encode([os.urandom(8).hex(), value])
-        if any(int(each) >= revision for each in stored) or self._bucket.create(f"{name}/{revision}", content) != content:
+        if (
+            any(int(each) >= revision for each in stored)
+            or self._bucket.create(f"{name}/{revision}", content) != content
+        ):
             return False
         old = [each for each, meta in stored.items() if meta["last_modified"].timestamp() < time.time() - _OLD_SECONDS]
         self._bucket.delete(*(f"{name}/{each}" for each in sorted(old, key=int)[:-1]))
@@ -141,7 +144,9 @@ class SharedSchedules(Schedules):
         return super().needing_attention(now) if self.fires else []
 
     def known(self) -> dict[str, int]:
-        return {_schedule_name(name): revision for name, revision in self._db.rows("SELECT id, revision FROM schedules")}
+        return {
+            _schedule_name(name): revision for name, revision in self._db.rows("SELECT id, revision FROM schedules")
+        }
 
     def news(self, known: dict[str, int]) -> list[Schedule]:
         newer = [each for each in self._documents.revisions("schedules").items() if each[1] > known.get(each[0], 0)]

@@ -73,8 +73,9 @@ class Mirror(Store):
         async with self._pulls.setdefault(run_id, asyncio.Lock()):
             header = None
             if self.find(run_id) is None:
-                is_id = re.fullmatch(r"[a-z0-9]{8}", run_id)
-                if not (stored := is_id and await off_loop(self.bucket.get, in_run(run_id, "header"))):
+                if not re.fullmatch(r"[a-z0-9]{8}", run_id):
+                    return
+                if (stored := await off_loop(self.bucket.get, in_run(run_id, "header"))) is None:
                     return
                 header = decode(stored, type=Header)
             width = 1

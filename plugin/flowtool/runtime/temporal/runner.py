@@ -10,6 +10,7 @@ from typing import Any
 
 from flowtool.errors import FlowError
 from flowtool.language.engine import Engine
+from flowtool.language.limits import Limits
 from flowtool.language.model import Workflow
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.local.host import LocalHost
@@ -20,6 +21,7 @@ from flowtool.runtime.temporal.bucket import Bucket, off_loop
 from flowtool.runtime.temporal.connection import Connection
 from flowtool.runtime.temporal.formats import Commit, Envelope, Header, digest, in_run, key_name
 from flowtool.runtime.temporal.mirror import Mirror
+from flowtool.runtime.temporal.worker import Shift
 from flowtool.values import decode, encode
 
 log = logging.getLogger("flowtool")
@@ -38,10 +40,13 @@ def is_errand(run: RunRow) -> bool:
 
 class TemporalRunner(Runner):
     store: Mirror
+    engine: Engine
 
     def __init__(self, environment: Environment, engine: Engine) -> None:
         settings = engine.temporal
-        bucket = Bucket(engine.artifacts, f"{settings.namespace}/{settings.task_queue}", environment.secrets.variables())
+        bucket = Bucket(
+            engine.artifacts, f"{settings.namespace}/{settings.task_queue}", environment.secrets.variables()
+        )
         # Apart from the local host's runs, so that neither host ever takes up one of the other's.
         folder = environment.places.make_state() / digest(engine.artifacts, settings.namespace, settings.task_queue)[:8]
         folder.mkdir(exist_ok=True)
@@ -52,6 +57,7 @@ class TemporalRunner(Runner):
         self._sending: set[asyncio.Task[Any]] = set()
         self._workers: dict[str, tuple[asyncio.Task[str | None], float]] = {}
         self._hindrances: dict[str, str] = {}
+        self._shift: Shift | None = None
 
     async def fetch(self, run_id: str) -> RunRow:
         if (run := self.store.find(run_id)) is None or not is_errand(run):
@@ -77,7 +83,11 @@ class TemporalRunner(Runner):
             store.database.rows("INSERT OR REPLACE INTO looks (rowid, at) VALUES (1, ?)", began)
 
     def new_host(self, run: RunRow, workflow: Workflow) -> LocalHost:
-        return super().new_host(run, workflow) if is_errand(run) else LocalHost(run, workflow, self.store, self.environment)
+        return (
+            super().new_host(run, workflow)
+            if is_errand(run)
+            else LocalHost(run, workflow, self.store, self.environment)
+        )
 
     async def prepare(self, drafts: Sequence[tuple[LocalHost, list[Entry]]], reused: str | None) -> None:
         drafts = [each for each in drafts if not is_errand(each[0].run)]
@@ -184,10 +194,38 @@ class TemporalRunner(Runner):
             self._workers[label] = (asking := asyncio.create_task(ask())), time.monotonic()
         return await asyncio.shield(asking)
 
+    async def enlist(self, labels: Sequence[str], slots: int) -> None:
+        await asyncio.gather(self.temporal.has_worker(""), off_loop(self.store.grants.all))
+        async with self.temporal.client() as client:
+            self._shift = Shift(self, client, labels, slots)
+        self.store.schedules.fires = True
+
+    async def until_dismissed(self) -> None:
+        await (self._shift.until_failed() if self._shift else super().until_dismissed())
+
+    async def _sweep(self, limits: Limits) -> None:
+        """Anyone's retention removes their copies. A worker's removes the runs themselves."""
+        ended = self.store.database.rows("SELECT id, idempotency_key FROM runs WHERE ended IS NOT NULL")
+        await super()._sweep(limits)
+        self.store.tidy()
+        for run_id, key in ended if self._shift else ():
+            if self.store.find(run_id) is None:
+                await off_loop(self._remove, run_id, key)
+
+    def _remove(self, run_id: str, key: str | None) -> None:
+        bucket, folder = self.store.bucket, in_run(run_id)
+        if key is not None and bucket.get(key_name(key)) == run_id.encode():
+            bucket.delete(key_name(key))
+        bucket.delete(f"{folder}/header", *(f"{folder}/{name}" for name in bucket.under(folder)))
+
+    async def drain(self) -> None:
+        await asyncio.gather(super().drain(), *([self._shift.drain()] if self._shift else []))
+
     async def serve(self) -> None:
+        await self._keep_up(until_done=True)  # retention must not go by an old copy
         await asyncio.gather(super().serve(), self._keep_up())
 
-    async def _keep_up(self) -> None:
+    async def _keep_up(self, *, until_done: bool = False) -> None:
         complaint = None
         while True:
             try:
@@ -196,6 +234,8 @@ class TemporalRunner(Runner):
                 await self._wake(unbegun)
                 self._woken &= set(unbegun)
                 complaint = None
+                if until_done:
+                    return
             except FlowError as error:
                 if error.code != complaint:
                     log.warning("%s", error.message)
@@ -203,6 +243,8 @@ class TemporalRunner(Runner):
             await asyncio.sleep(_LOOK_SECONDS)
 
     async def close(self) -> None:
+        if self._shift:
+            await self._shift.close()
         await asyncio.gather(*self._sending, return_exceptions=True)
         for asking, _ in self._workers.values():
             asking.cancel()

@@ -7,8 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
+from typing import TYPE_CHECKING
 
 from temporalio import activity
+from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import Worker
 
@@ -19,8 +21,10 @@ from flowtool.runtime.temporal.advancing import Advance
 from flowtool.runtime.temporal.bucket import off_loop
 from flowtool.runtime.temporal.doing import LOOK_SECONDS, Doing, begun_before, is_in_hand
 from flowtool.runtime.temporal.journal import Journal
-from flowtool.runtime.temporal.runner import TemporalRunner
 from flowtool.runtime.temporal.workflow import Job, Orders, Round, RunWorkflow, queue_of
+
+if TYPE_CHECKING:
+    from flowtool.runtime.temporal.runner import TemporalRunner
 
 log = logging.getLogger("flowtool")
 
@@ -32,38 +36,28 @@ _HEARTBEAT_SECONDS = 0.5
 class Shift:
     """One worker's time at work."""
 
-    def __init__(self, runner: TemporalRunner, labels: Sequence[str], slots: int) -> None:
+    def __init__(self, runner: "TemporalRunner", client: Client, labels: Sequence[str], slots: int) -> None:
         self._runner = runner
-        self._labels = ["", *dict.fromkeys(labels)]
-        self._slots = slots
         self._lost_after = runner.engine.temporal.lost_after
         self._journals: dict[str, Journal] = {}
         self._followed: dict[str, float] = {}
         self._doings: dict[asyncio.Task[None], tuple[str, Doing]] = {}
         self._workers: list[Worker] = []
-        self._working: list[asyncio.Task[None]] = []
         self._is_leaving = False
-
-    async def begin(self) -> None:
-        runner = self._runner
-        await asyncio.gather(runner.temporal.has_worker(""), off_loop(runner.store.bucket.get, "grants/0"))
-        async with runner.temporal.client() as client:
-            pass
-        for label in self._labels:
+        for label in dict.fromkeys(["", *labels]):
             self._workers.append(
                 Worker(
                     client,
                     task_queue=queue_of(runner.engine.temporal.task_queue, label),
                     workflows=[] if label else [RunWorkflow],
                     activities=[self.step] if label else [self.step, self.advance],
-                    max_concurrent_activities=self._slots,
+                    max_concurrent_activities=slots,
                     max_heartbeat_throttle_interval=timedelta(seconds=_HEARTBEAT_SECONDS),
                     sticky_queue_schedule_to_start_timeout=timedelta(seconds=min(5, self._lost_after / 2)),
                     graceful_shutdown_timeout=timedelta(days=365),
                 )
             )
         self._working = [asyncio.create_task(worker.run()) for worker in self._workers]
-        runner.store.schedules.fires = runner.owns_store = True
 
     async def until_failed(self) -> None:
         done, _ = await asyncio.wait(self._working, return_when=asyncio.FIRST_COMPLETED)
@@ -72,7 +66,9 @@ class Shift:
 
     async def drain(self) -> None:
         """Take no more work, and wait for the steps in flight."""
-        stopping = [worker.shutdown() for worker, task in zip(self._workers, self._working, strict=True) if not task.done()]
+        stopping = [
+            worker.shutdown() for worker, task in zip(self._workers, self._working, strict=True) if not task.done()
+        ]
         await asyncio.shield(asyncio.gather(*stopping))
         while busy := [task for task, (_, doing) in self._doings.items() if doing.key not in doing.ended]:
             await asyncio.wait(busy, timeout=LOOK_SECONDS)

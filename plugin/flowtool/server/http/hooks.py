@@ -86,10 +86,10 @@ class Hooks:
     async def _signal(self, request: Request) -> str:
         run, name, event = str(request.path_params["run"]), request.path_params["name"], await _body(request)
         answers = self._service.runs.answers
-        wait = answers.find(run, name)
+        wait = await answers.look_up(run, name)
         if wait and not wait.asked.name and not wait.asked.person:  # a person's is refused below, with where to go
             raise FlowError("not_a_signal", f"`{name}` is a {wait.asked.kind}: answer it with `flowtool answer`")
-        answers.give(run, name, event, _SENDER)
+        await answers.give(run, name, event, _SENDER)
         return run
 
 

@@ -63,6 +63,7 @@ async def act(
     if given and action != "set":
         raise FlowError("bad_arguments", f"only `set` takes {listing(f'`{key}`' for key in given)}")
     service.environment.refresh()
+    await service.runs.runner.fetch_all()
     name = workflow and tool_name(workflow)
     if action == "set":
         return await _set(service, name, id, given, by_person)

@@ -35,7 +35,7 @@ _JOURNAL_TROUBLE = ("storage", "disk_full", "damaged_journal")
 
 
 def schedules_of(service: "Service") -> Schedules:
-    return Schedules(service.runs.store.database)
+    return service.runs.store.schedules
 
 
 async def advance(service: "Service", schedule_id: str, now: float) -> None:

@@ -1,0 +1,123 @@
+"""Real Temporal and S3 servers, and a project whose runs go to them. `pytest --host temporal` loads this."""
+
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+
+from flowtool.service.service import Service
+from support.project import REPOSITORY, Project
+
+SERVERS = "FLOWTOOL_TEST_SERVERS"
+"""Names the folder of servers that are running already."""
+
+
+@contextmanager
+def serving(folder, *options):
+    command = [sys.executable, REPOSITORY / "scripts/temporal-servers", folder, *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("Ready" in line for line in process.stdout), "the servers did not start"
+            yield process
+        finally:
+            process.terminate()
+
+
+class Client(Project):
+    """With no worker of its own. Those with the same servers and queue are one team."""
+
+    def __init__(self, folder, servers, queue=None):
+        super().__init__(folder)
+        settings = json.loads((Path(servers) / "servers.json").read_text())
+        self.env |= settings["variables"]
+        self.temporal = {"address": settings["address"], "task_queue": queue or f"q{os.urandom(6).hex()}"}
+        self.engine = {"temporal": self.temporal, "artifacts": "s3://flowtool"}
+        self.configure("")
+
+    def configure(self, text):
+        text = dedent(text)
+        if text.startswith('{"'):
+            super().configure(json.dumps(json.loads(text) | {"engine": self.engine}))
+        else:
+            super().configure(f"{text}\nengine: {json.dumps(self.engine)}\n")
+
+
+class Staffed(Client):
+    """With a worker that shares its checkout, config and environment, but none of its state."""
+
+    def __init__(self, folder, servers):
+        super().__init__(folder, servers)
+        self._worker, self._worker_env = ExitStack(), None
+
+    def __enter__(self):
+        self._own.enter_context(self._worker)
+        return super().__enter__()
+
+    def cli(self, *arguments, **options):
+        self._staff()
+        return super().cli(*arguments, **options)
+
+    def spawn(self, *arguments, **options):
+        self._staff()
+        return super().spawn(*arguments, **options)
+
+    def connect(self, *arguments, **options):
+        self._staff()
+        return super().connect(*arguments, **options)
+
+    def in_process(self, *arguments, **options):
+        self._staff()
+        return super().in_process(*arguments, **options)
+
+    def _staff(self):
+        if self._worker_env != self.env:
+            self._worker.close()
+            self._worker_env = dict(self.env)
+            portal = self._worker.enter_context(start_blocking_portal())
+            self._worker.enter_context(portal.wrap_async_context_manager(self._working()))
+
+    @asynccontextmanager
+    async def _working(self):
+        service = Service(self.dir, self.env)
+        service.places = service.environment.places = replace(service.places, states=self.home / "state/worker")
+        await service.runs.runner.enlist([], 100)
+        working = asyncio.create_task(service.work())
+        try:
+            yield
+        finally:
+            working.cancel()
+            with suppress(asyncio.CancelledError):
+                await working
+            await service.close()
+
+
+def pytest_configure(config):
+    if SERVERS not in os.environ:  # or else this is one of several processes that share them
+        config.add_cleanup((stack := ExitStack()).close)
+        os.environ[SERVERS] = folder = stack.enter_context(tempfile.TemporaryDirectory())
+        stack.enter_context(serving(folder))
+
+
+def pytest_collection_modifyitems(items):
+    """The manual says which tests hold for the local host alone, and why."""
+    page = (REPOSITORY / "docs/temporal.md").read_text().partition("## Tests")[2]
+    local = tuple(name for row in re.findall(r"^\| (.*?) \|", page, re.M) for name in re.findall(r"`(.*?)`", row))
+    items[:] = [
+        item for item in items if "project" in item.fixturenames and not any(each in item.nodeid for each in local)
+    ]
+
+
+@pytest.fixture
+def on_temporal():
+    return partial(Staffed, servers=os.environ[SERVERS])
