@@ -128,7 +128,10 @@ def cpu(processes):
 
 async def main():
     script = Path(__file__).parents[1] / "scripts/temporal-servers"
-    with tempfile.TemporaryDirectory() as folder, started([sys.executable, script, f"{folder}/servers"], "Ready") as both:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        started([sys.executable, script, f"{folder}/servers"], "Ready") as both,
+    ):
         bench = Bench(Path(folder))
         await cost_per_step(bench)
         for workers, slots in ((1, SLOTS), (2, SLOTS), (4, SLOTS), (1, 100)):

@@ -54,7 +54,7 @@ class Client(Project):
 
 
 class Staffed(Client):
-    """With a worker that shares its checkout, config and environment, but none of its state."""
+    """With a worker that shares its checkout, config and environment. It has its own state, unless it needs a process too."""
 
     def __init__(self, folder, servers):
         super().__init__(folder, servers)
@@ -63,6 +63,10 @@ class Staffed(Client):
     def __enter__(self):
         self._own.enter_context(self._worker)
         return super().__enter__()
+
+    def workflow(self, name, text):
+        self._staff()
+        return super().workflow(name, text)
 
     def cli(self, *arguments, **options):
         self._staff()
@@ -84,8 +88,14 @@ class Staffed(Client):
         if self._worker_env != self.env:
             self._worker.close()
             self._worker_env = dict(self.env)
-            portal = self._worker.enter_context(start_blocking_portal())
-            self._worker.enter_context(portal.wrap_async_context_manager(self._working()))
+            if any(name.startswith(("PYTHONPATH", "OTEL_")) for name in self.env):  # only a new process heeds these
+                process = Project.spawn(self, "worker")
+                self._worker.callback(process.wait)
+                self._worker.callback(process.terminate)
+                process.stderr.readline()
+            else:
+                portal = self._worker.enter_context(start_blocking_portal())
+                self._worker.enter_context(portal.wrap_async_context_manager(self._working()))
 
     @asynccontextmanager
     async def _working(self):

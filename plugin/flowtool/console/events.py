@@ -26,6 +26,7 @@ async def _stream(site: Site, lookout: Lookout) -> AsyncIterator[bytes]:
     while not site.leaving.is_set():
         news = None
         with suppress(FlowError):  # the pages say what is wrong with the journal
+            await lookout.fetch()
             news = lookout.look()
         if news or time.monotonic() - spoke > _QUIET_SECONDS:
             spoke = time.monotonic()

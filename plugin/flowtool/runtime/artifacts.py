@@ -18,6 +18,8 @@ from flowtool.runtime.records import Blob
 from flowtool.runtime.secrets import Secrets
 
 INLINE_BYTES = 4096
+LIVE = "live.jsonl"
+_LIVE_BYTES = 4 * 2**20
 _CHUNK = 2**20
 
 
@@ -124,6 +126,15 @@ class Artifacts:
         self.files.mkdir(parents=True, exist_ok=True)
         name = os.urandom(8).hex()
         return name, open(self.files / name, "wb", opener=partial(os.open, mode=0o400))
+
+    def show(self, lines: bytes) -> None:
+        """Add to the latest output of running steps."""
+        with suppress(OSError):  # only a convenience: the output itself is stored elsewhere
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with (self.folder / LIVE).open("ab") as file:
+                if file.tell() > _LIVE_BYTES:
+                    file.truncate(0)
+                file.write(lines)
 
     def sync(self) -> None:
         """What the journal names must reach the disk before the journal does."""

@@ -4,13 +4,11 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
 
-from flowtool.runtime.artifacts import Artifacts
+from flowtool.runtime.artifacts import LIVE, Artifacts
 from flowtool.values import decode, encode
 
 _EVERY_SECONDS = 0.2
 _BYTES_EACH_TIME = 16 * 1024
-_FILE_BYTES = 4 * 2**20
-_FILE = "live.jsonl"
 
 
 class LiveWriter:
@@ -45,20 +43,12 @@ class LiveWriter:
             self._streams[stream] = rest, False
             shown = "…\n".encode() + whole.partition(b"\n")[2] if is_cut else whole
             if text := self._artifacts.masker.mask(shown).decode(errors="replace").rstrip():
-                self._append(encode([self._step, text]) + b"\n")
-
-    def _append(self, line: bytes) -> None:
-        with suppress(OSError):  # only a convenience: the output itself is stored elsewhere
-            self._artifacts.folder.mkdir(parents=True, exist_ok=True)
-            with (self._artifacts.folder / _FILE).open("ab") as file:
-                if file.tell() > _FILE_BYTES:
-                    file.truncate(0)
-                file.write(line)
+                self._artifacts.show(encode([self._step, text]) + b"\n")
 
 
 class LiveReader:
     def __init__(self, artifacts: Artifacts) -> None:
-        self._path = artifacts.folder / _FILE
+        self._path = artifacts.folder / LIVE
         self._offset = 0
 
     def news(self) -> Iterator[tuple[str, str]]:

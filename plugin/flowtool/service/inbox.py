@@ -14,6 +14,7 @@ from flowtool.values import clip, decode
 
 _NOTICES_AT_A_TIME = 5
 _NOTICE_LENGTH = 200
+_RUNS_FOLLOWED = 10
 _COMMIT_SECONDS = 5
 """A run's end is timed before it is committed, so each look reaches back a little."""
 
@@ -54,6 +55,12 @@ class Lookout:
         self._since = time.time() - _COMMIT_SECONDS
         self._failures = set(self._overview.failures_since(self._since))
         self._seen: object = None
+
+    async def fetch(self) -> None:
+        """Runs on Temporal make progress that only those who ask hear of."""
+        runner = self._service.runs.runner
+        for run in self._store.runs.newest(None, "running", 0, _RUNS_FOLLOWED) if runner.engine else ():
+            await runner.fetch_shown(run.id)
 
     def look(self) -> Reply | None:
         """None if nothing has changed. Else the notices of new waits and failures, which may be none."""

@@ -42,7 +42,7 @@ class Follower:
             return News([], [], [], self._ended)  # the run's own status says so
 
     async def _look(self) -> News:
-        self._replay = replay = await self._runner.replay(await self._runner.fetch(self._run_id), self._replay)
+        self._replay = replay = await self._runner.replay(await self._runner.fetch_shown(self._run_id), self._replay)
         self._live = self._live or LiveReader(replay.artifacts)
         run, waiting = replay.interpreter.run, waiting_paths(replay)
         ended = [each for each in run.ended[self._ended :] if _is_worth_a_line(each)][-_STEPS_AT_A_TIME:]

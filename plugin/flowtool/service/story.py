@@ -30,7 +30,7 @@ class Stories:
         self._replays: dict[str, Replay] = {}
 
     async def of(self, run_id: str) -> "Story":
-        run = await self._runner.fetch(run_id)
+        run = await self._runner.fetch_shown(run_id)
         self._replays[run_id] = replay = await self._runner.replay(run, self._replays.pop(run_id, None))
         for oldest in list(self._replays)[:-_RUNS_KEPT]:
             del self._replays[oldest]

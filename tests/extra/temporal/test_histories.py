@@ -77,13 +77,17 @@ def test_a_history_holds_no_secret_and_no_payload(team):
         result: ${{ [steps.a.text, steps.q.data, steps.event.data] }}
         """,
     )
-    run = client.call("workflow_start", workflow="job", inputs={"word": "hush-input"}, idempotency_key="hush-key")["run"]
+    run = client.call("workflow_start", workflow="job", inputs={"word": "hush-input"}, idempotency_key="hush-key")[
+        "run"
+    ]
     client.call("workflow_answer", run=run, id="hush-name", answer="hush-event")
     reply = client.call("workflow_answer", run=run, id="q", answer="hush-answer")
     assert reply["result"] == ["hush-output ***", "hush-answer", "hush-event"]
     [history] = eventually(
-        lambda: (found := team.histories(run))[-1].events[-1].HasField("workflow_execution_completed_event_attributes")
-        and found
+        lambda: (
+            (found := team.histories(run))[-1].events[-1].HasField("workflow_execution_completed_event_attributes")
+            and found
+        )
     )
     stored = b"".join(event.SerializeToString() for event in history.events)
     assert (b'"b[0]#2"' in stored, b"hush" in stored) == (True, False)

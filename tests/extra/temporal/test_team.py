@@ -127,6 +127,18 @@ def test_state_grants_and_schedules_are_the_teams(team):
     eventually(lambda: second.cli_json("state", "count")["state"] == {"n": 3})
 
 
+def test_a_run_that_its_worker_cannot_build_fails_with_the_reason(team):
+    team.worker()
+    client = team.machine()
+    client.write("site/own.py", "from flowtool_steps.value import Value as Own")
+    client.write("site/own-1.dist-info/METADATA", "Name: own\nVersion: 1")
+    client.write("site/own-1.dist-info/entry_points.txt", "[flowtool.steps]\nown = own:Own")
+    client.env["PYTHONPATH"] = str(client.dir / "site")
+    client.workflow("job", "steps: [{id: a, type: own, value: 1}]")
+    reply = client.cli_json("run", "job")
+    assert (reply["status"], "`own`" in reply["error"]["message"]) == ("failed", True), reply
+
+
 def test_a_shared_folder_serves_as_the_store(team, tmp_path):
     (tmp_path / "share").mkdir()
     team.artifacts = str(tmp_path / "share")

@@ -60,6 +60,10 @@ class Runner:
         """The run, with the store up to date on it."""
         return self.store.runs.get(run_id)
 
+    async def fetch_shown(self, run_id: str) -> RunRow:
+        """As `fetch`, with what its running steps have printed."""
+        return await self.fetch(run_id)
+
     async def fetch_all(self) -> None:
         """Bring the store up to date on which runs and schedules there are."""
 

@@ -150,8 +150,8 @@ class Advance:
 
     def _open(self, key: str, wait: Wait) -> None:
         del self._journal.new_waits[key]
-        if Overview(self._store.database).wait(self._run_id, key):  # an earlier page has
-            return
+        if not self._commit.reopens and Overview(self._store.database).wait(self._run_id, key):
+            return  # an earlier page has
         asked = self._journal.outputs.records[wait.asked].asked
         assert asked
         self._commit.waits.append(Opened(key, asked.name or wait.position.path, asked, wait.expires))
@@ -236,15 +236,8 @@ class Advance:
     async def _store_page(self) -> None:
         journal, commit, number = self._journal, self._commit, self._journal.number + 1
         commit.labels = sorted(set(journal.steps.values()))
-
-        def write() -> bool:
-            commit.files = sorted(self._files.union(journal.artifacts.share()))
-            content = encode(commit)
-            return self._store.bucket.create(in_run(self._run_id, "journal", number), content) == content
-
-        if not await off_loop(write):
-            raise FlowError("conflict", f"another worker has carried run {self._run_id} on")
-        self._store.apply(self._run_id, number, commit)
+        commit.files = sorted(self._files.union(await off_loop(journal.artifacts.share)))
+        await self._store.add_page(self._run_id, number, commit)
         journal.number = number
 
 

@@ -1,5 +1,7 @@
 """A run's files in the object store, with its local folder as their cache."""
 
+import time
+from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -8,11 +10,12 @@ from threading import Lock
 from flowtool.runtime.artifacts import Artifacts
 from flowtool.runtime.records import Blob
 from flowtool.runtime.secrets import Secrets
-from flowtool.runtime.temporal.bucket import Bucket
+from flowtool.runtime.temporal.bucket import Bucket, off_loop
 from flowtool.runtime.temporal.formats import in_run
 from flowtool.values import decode, encode
 
 _SECRETS = ".secrets"
+_LIVE_PIECES = 20
 
 
 class SharedArtifacts(Artifacts):
@@ -23,6 +26,7 @@ class SharedArtifacts(Artifacts):
         self._bucket = bucket
         self._stored: set[str] = set()
         self._unannounced: set[str] = set()
+        self.unshown: deque[bytes] = deque(maxlen=_LIVE_PIECES)
         self._sending, self._fetching = Lock(), Lock()
 
     def path(self, blob: Blob) -> Path:
@@ -39,6 +43,21 @@ class SharedArtifacts(Artifacts):
     def put_file(self, content: bytes, suffix: str = "") -> Path:
         self.unsynced.append(path := super().put_file(content, suffix))
         return path
+
+    def show(self, lines: bytes) -> None:
+        self.unshown.append(lines)
+
+    async def send_shown(self) -> None:
+        lines = b"".join(self.unshown)
+        self.unshown.clear()
+        if lines:
+            await off_loop(self._bucket.put, in_run(self._run_id, "live", time.time_ns()), lines)
+
+    def shown_since(self, last: str) -> dict[str, bytes]:
+        """The latest pieces that workers have sent, by their names."""
+        folder = in_run(self._run_id, "live")
+        names = sorted(self._bucket.under(folder, after=last))[-_LIVE_PIECES:]
+        return {name: self._bucket.get(f"{folder}/{name}") or b"" for name in names}
 
     def sync(self) -> None:
         with self._sending:

@@ -107,10 +107,11 @@ class Bucket:
             with suppress(OSError):
                 part.unlink()
 
-    def under(self, folder: str) -> "dict[str, ObjectMeta]":
+    def under(self, folder: str, after: str = "") -> "dict[str, ObjectMeta]":
         """By their names from the folder on."""
         with self._reaching():
-            return {each["path"].removeprefix(f"{folder}/"): each for each in self._store.list(folder).collect()}
+            found = self._store.list(folder, offset=f"{folder}/{after}" if after else None).collect()
+        return {each["path"].removeprefix(f"{folder}/"): each for each in found}
 
     def copy(self, source: str, target: str) -> None:
         with self._reaching():

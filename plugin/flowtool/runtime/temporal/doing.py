@@ -143,6 +143,7 @@ class Doing:
             files.update(journal.artifacts.share())
             self._bucket.create(self._name("ends", key), encode(Parcel(record, sorted(files))))
 
+        await patiently(journal.artifacts.send_shown)
         await patiently(partial(off_loop, write))
         self.ended.add(key)
         self.moved.set()
@@ -160,6 +161,7 @@ class Doing:
                 if time.monotonic() > sign_at:
                     sign_at = time.monotonic() + self._lost_after / 4
                     await self._sign()
+                await self._journal.artifacts.send_shown()
                 await self._heed(await self._current())
 
     async def _heed(self, now: Journal) -> None:

@@ -24,6 +24,7 @@ from flowtool.values import decode, encode
 _TABLES = (
     "standing (run TEXT PRIMARY KEY, labels BLOB NOT NULL DEFAULT '[]', early BLOB NOT NULL DEFAULT '[]')",
     "letters (run TEXT NOT NULL, name TEXT NOT NULL, taken INTEGER NOT NULL, PRIMARY KEY (run, name))",
+    "shown (run TEXT PRIMARY KEY, last TEXT NOT NULL)",
     "looks (at REAL NOT NULL)",
 )
 _MOST_PAGES_AT_ONCE = 32
@@ -88,6 +89,22 @@ class Mirror(Store):
                     self.apply(run_id, number, page, header)
                 width = min(2 * width, _MOST_PAGES_AT_ONCE)
 
+    async def pull_shown(self, run_id: str) -> None:
+        """Copy what its running steps have printed."""
+        sql, secrets = "SELECT coalesce(max(last), '') FROM shown WHERE run = ?", self._environment.secrets
+        last = self.database.value(sql, run_id)
+        if pieces := await off_loop(self.artifacts(run_id, secrets).shown_since, last):
+            with self.transaction():
+                if self.database.value(sql, run_id) == last:
+                    self.database.rows("INSERT OR REPLACE INTO shown VALUES (?, ?)", run_id, max(pieces))
+                    super().artifacts(run_id, secrets).show(b"".join(pieces.values()))
+
+    async def add_page(self, run_id: str, number: int, commit: Commit) -> None:
+        content = encode(commit)
+        if await off_loop(self.bucket.create, in_run(run_id, "journal", number), content) != content:
+            raise FlowError("conflict", f"another worker has carried run {run_id} on")
+        self.apply(run_id, number, commit)
+
     def apply(self, run_id: str, number: int, commit: Commit, header: Header | None = None) -> None:
         rows = self.database.rows
         with self.transaction():
@@ -115,7 +132,7 @@ class Mirror(Store):
 
     def tidy(self) -> None:
         """After retention has removed runs."""
-        for table in ("standing", "letters"):
+        for table in ("standing", "letters", "shown"):
             self.database.rows(f"DELETE FROM {table} WHERE run NOT IN (SELECT id FROM runs)")
 
     def _page(self, run_id: str, number: int) -> Commit | None:

@@ -64,6 +64,11 @@ class TemporalRunner(Runner):
             await self.store.pull(run_id)
         return self.store.runs.get(run_id)
 
+    async def fetch_shown(self, run_id: str) -> RunRow:
+        run = await self.fetch(run_id)
+        await self.store.pull_shown(run_id)
+        return run
+
     async def fetch_all(self) -> None:
         store, began = self.store, time.time()
         since = (store.database.value("SELECT max(at) FROM looks") or _LISTS_LAG_SECONDS) - _LISTS_LAG_SECONDS

@@ -42,8 +42,8 @@ class Scratch:
     def store(self) -> None:
         with self._lock:
             seen = self._seen()
-            paths = (path for path in self._root.rglob("*") if not path.is_symlink())
-            here = {self._name(path): path for path in paths if path.is_file() or path.is_dir()}
+            paths = (path for path in self._root.rglob("*") if self._can_travel(path))
+            here = {self._name(path): path for path in paths}
             changed = {name: now for name, path in here.items() if (now := _stamp(path)) != seen.get(name, (0, 0))[1]}
             for name in changed:
                 self._bucket.put(f"{self._objects}/{name}", b"" if name[0] == "d" else here[name])
@@ -51,6 +51,11 @@ class Scratch:
             stored = self._bucket.under(self._objects) if changed else {}
             seen |= {name: (stored[name]["e_tag"], now) for name, now in changed.items() if name in stored}
             self._keep({name: each for name, each in seen.items() if name in here})
+
+    def _can_travel(self, path: Path) -> bool:
+        """Stores limit the length of a name, and of each part of it."""
+        is_plain = not path.is_symlink() and (path.is_file() or path.is_dir()) and os.access(path, os.R_OK)
+        return is_plain and len(name := self._name(path)) < 800 and max(map(len, name.split("/"))) < 240
 
     def _name(self, path: Path) -> str:
         """A letter for a folder, a program or a file, then its path in letters that every store takes."""

@@ -18,10 +18,12 @@ from flowtool.engine.operations import Execute
 from flowtool.errors import FlowError
 from flowtool.runtime.processes import STEP_MARK, end_marked, step_mark
 from flowtool.runtime.temporal.advancing import Advance
-from flowtool.runtime.temporal.bucket import off_loop
+from flowtool.runtime.temporal.bucket import UNREACHABLE, off_loop
 from flowtool.runtime.temporal.doing import LOOK_SECONDS, Doing, begun_before, is_in_hand
+from flowtool.runtime.temporal.formats import Commit
 from flowtool.runtime.temporal.journal import Journal
 from flowtool.runtime.temporal.workflow import Job, Orders, Round, RunWorkflow, queue_of
+from flowtool.values import encode
 
 if TYPE_CHECKING:
     from flowtool.runtime.temporal.runner import TemporalRunner
@@ -29,8 +31,8 @@ if TYPE_CHECKING:
 log = logging.getLogger("flowtool")
 
 _RUNS_IN_MEMORY = 200
-_HEARTBEAT_SECONDS = 0.5
-"""A cancel reaches a step with the answer to a heartbeat."""
+_TRIES_OF_A_ROUND = 8
+_PASSING_TROUBLE = (UNREACHABLE, "conflict", "storage", "disk_full")
 
 
 class Shift:
@@ -52,7 +54,7 @@ class Shift:
                     workflows=[] if label else [RunWorkflow],
                     activities=[self.step] if label else [self.step, self.advance],
                     max_concurrent_activities=slots,
-                    max_heartbeat_throttle_interval=timedelta(seconds=_HEARTBEAT_SECONDS),
+                    max_heartbeat_throttle_interval=timedelta(seconds=self._lost_after / 4),
                     sticky_queue_schedule_to_start_timeout=timedelta(seconds=min(5, self._lost_after / 2)),
                     graceful_shutdown_timeout=timedelta(days=365),
                 )
@@ -85,25 +87,44 @@ class Shift:
     @activity.defn
     async def advance(self, news: Round) -> Orders:
         with self._reporting(news.run):
-            if news.page is None:
-                await self._runner.store.pull(news.run)
-            if news.page is None and self._runner.store.find(news.run) is None:  # retention has removed it
-                return Orders(0, has_ended=True)
-            journal = await self._journal(news.run, news.page)
-            async with journal.lock:
-                try:
-                    if journal.is_spoiled:
-                        raise FlowError("conflict", "the round before this one was not stored")
-                    await journal.catch_up()
-                    orders = await Advance(journal, news).orders()
-                except BaseException:
-                    journal.is_spoiled = True
+            try:
+                return await self._advance(news)
+            except Exception as error:
+                if _code(error) in _PASSING_TROUBLE or activity.info().attempt < _TRIES_OF_A_ROUND:
                     raise
-            if orders.has_ended:
-                self._journals.pop(news.run, None)
-                self._followed.pop(news.run, None)
-            orders.lost_after = self._lost_after
-            return orders
+                return await self._give_up(news.run, error)
+
+    async def _advance(self, news: Round) -> Orders:
+        if news.page is None:
+            await self._runner.store.pull(news.run)
+            if self._runner.store.find(news.run) is None:  # retention has removed it
+                return Orders(0, has_ended=True)
+        journal = await self._journal(news.run, news.page)
+        async with journal.lock:
+            try:
+                if journal.is_spoiled:
+                    raise FlowError("conflict", "the round before this one was not stored")
+                await journal.catch_up()
+                orders = await Advance(journal, news).orders()
+            except BaseException:
+                journal.is_spoiled = True
+                raise
+        if orders.has_ended:
+            self._journals.pop(news.run, None)
+            self._followed.pop(news.run, None)
+        orders.lost_after = self._lost_after
+        return orders
+
+    async def _give_up(self, run_id: str, error: Exception) -> Orders:
+        """A run that can't go on here, as for want of a step type, fails with the reason. It can be retried."""
+        store = self._runner.store
+        await store.pull(run_id)
+        page = store.runs.last_number(run_id)
+        if store.runs.get(run_id).ended is None:
+            message = f"a worker can't carry the run on: {self._reason(error)}"[:2000]
+            ending = encode({"error": {"code": _code(error), "message": message}})
+            await store.add_page(run_id, page := page + 1, Commit(status="failed", ended=time.time(), ending=ending))
+        return Orders(page, has_news=True, has_ended=True)
 
     @activity.defn
     async def step(self, job: Job) -> None:
@@ -111,7 +132,7 @@ class Shift:
         try:
             while not taking.done():
                 try:
-                    await asyncio.wait([taking], timeout=_HEARTBEAT_SECONDS)
+                    await asyncio.wait([taking], timeout=self._lost_after / 8)
                 except asyncio.CancelledError:
                     details = activity.cancellation_details()
                     if not (details and details.cancel_requested):
@@ -160,7 +181,8 @@ class Shift:
 
     async def _journal(self, run_id: str, page: int | None) -> Journal:
         runner = self._runner
-        runner.environment.refresh()
+        with suppress(FlowError):  # a config that is being edited: the last good one holds
+            runner.environment.refresh()
         if (journal := self._journals.get(run_id)) is None or journal.is_spoiled:
             await runner.store.pull(run_id)
             if (journal := self._journals.get(run_id)) is None or journal.is_spoiled:
@@ -181,10 +203,17 @@ class Shift:
             yield
         except Exception as error:
             log.debug("trouble in run %s", run_id, exc_info=error)
-            code = error.code if isinstance(error, FlowError) else "internal_error"
-            if code not in ("conflict", "interrupted"):
-                log.warning("run %s: %s", run_id, self._runner.environment.secrets.redact(str(error) or repr(error)))
-            raise ApplicationError(code, type="FlowError") from None
+            if _code(error) not in ("conflict", "interrupted"):
+                log.warning("run %s: %s", run_id, self._reason(error))
+            raise ApplicationError(_code(error), type="FlowError") from None
+
+    def _reason(self, error: Exception) -> str:
+        said = error.message if isinstance(error, FlowError) else f"{type(error).__name__}: {error}"
+        return self._runner.environment.secrets.redact(said)
+
+
+def _code(error: Exception) -> str:
+    return error.code if isinstance(error, FlowError) else "internal_error"
 
 
 def _is_at(run_id: str, doing: Doing, job: Job) -> bool:
