@@ -70,7 +70,11 @@ class Staffed(Client):
 
     def cli(self, *arguments, **options):
         self._staff()
-        return super().cli(*arguments, **options)
+        done = super().cli(*arguments, **options)
+        if any(name.startswith("OTEL_") for name in self.env):  # a process that ends sends the last of its spans
+            self._worker.close()
+            self._worker_env = None
+        return done
 
     def spawn(self, *arguments, **options):
         self._staff()

@@ -85,7 +85,7 @@ class Compiler(ModelCompiler):
         common = {key: value for key, value in written.items() if key in _COMMON_KEYS}
         own = {key: value for key, value in written.items() if key not in _COMMON_KEYS}
         check_keys(syntax.Common, common, at, self.reading, expressions=True)
-        self._require_fixed(written, at, "on_error", "recover", "verify")
+        self._require_fixed(written, at, "on_error", "recover", "verify", "runs_on")
         self._check_companions(written, at)
         body, own = self._body(written, own, at)
         if body is None and "type" not in written:

@@ -18,7 +18,7 @@ def _matching(pattern: str, wanted: str) -> AfterValidator:
 
 
 NAME = r"\w[\w.-]{0,99}"
-Name = Annotated[Text, _matching(f"(?a){NAME}", "a name of letters, digits, `_`, `-` and `.`, written out")]
+Name = Annotated[Text, _matching(f"(?a){NAME}", "a name of letters, digits, `_`, `-` and `.`")]
 
 
 class Tls(Keys):

@@ -63,11 +63,8 @@ class Mirror(Store):
         taken = self.database.value("SELECT taken FROM letters WHERE run = ? AND name = ?", run_id, letter)
         return None if taken is None else bool(taken)
 
-    def unbegun(self) -> list[str]:
-        """Runs that no worker has looked at yet."""
-        sql = """SELECT id FROM runs WHERE ended IS NULL
-                 AND NOT EXISTS (SELECT 1 FROM journal WHERE run = runs.id AND number = 2)"""
-        return [run_id for (run_id,) in self.database.rows(sql)]
+    def unended(self) -> list[str]:
+        return [run_id for (run_id,) in self.database.rows("SELECT id FROM runs WHERE ended IS NULL")]
 
     async def pull(self, run_id: str, through: int | None = None) -> None:
         """Copy the run's journal, to its end or to that page at least. An unknown run stays unknown."""

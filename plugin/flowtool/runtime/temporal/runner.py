@@ -79,6 +79,8 @@ class TemporalRunner(Runner):
         for run_id, page in runs.items():
             if page > store.runs.last_number(run_id):
                 await store.pull(run_id)
+        for run_id in set(store.unended()) - runs.keys():  # it may have ended longer ago than Temporal remembers
+            await self.fetch(run_id)
         for schedule in schedules:
             for run_id in filter(None, (schedule.run, schedule.judge)):  # or it would be taken for removed
                 await store.pull(run_id)
@@ -235,7 +237,9 @@ class TemporalRunner(Runner):
         while True:
             try:
                 await self.fetch_all()
-                unbegun = [each for each in self.store.unbegun() if not is_errand(self.store.runs.get(each))]
+                runs = self.store.runs
+                unbegun = [each for each in self.store.unended() if runs.last_number(each) == 1]
+                unbegun = [each for each in unbegun if not is_errand(runs.get(each))]
                 await self._wake(unbegun)
                 self._woken &= set(unbegun)
                 complaint = None

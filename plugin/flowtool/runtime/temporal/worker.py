@@ -151,7 +151,7 @@ class Shift:
             if here := next((each for each in self._doings.items() if _is_at(*each[1], job)), None):
                 return await _until_ended(here[0], here[1][1], key)
             if self._is_leaving:
-                raise FlowError("interrupted", "the worker is stopping")
+                raise FlowError("conflict", "the worker is stopping")
             asked = journal.outputs.records[turn.answers[-1][0]].asked if turn.answers else None
             begun = None
             if is_again or (asked and asked.held):
@@ -203,7 +203,7 @@ class Shift:
             yield
         except Exception as error:
             log.debug("trouble in run %s", run_id, exc_info=error)
-            if _code(error) not in ("conflict", "interrupted"):
+            if _code(error) != "conflict":
                 log.warning("run %s: %s", run_id, self._reason(error))
             raise ApplicationError(_code(error), type="FlowError") from None
 
@@ -230,5 +230,5 @@ async def _until_ended(task: asyncio.Task[None], doing: Doing, key: str) -> None
             moved.cancel()
     if key not in doing.ended:
         if task.cancelled():
-            raise FlowError("interrupted", "the worker is stopping")
+            raise FlowError("conflict", "the worker is stopping")
         task.result()
