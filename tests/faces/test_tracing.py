@@ -179,6 +179,7 @@ def test_the_trace_comes_from_the_caller_goes_on_downstream_and_holds_no_data(pr
     project.workflow("one", ONE)
     served.post("/hooks/one?wait=30", headers={"traceparent": CALLER})
     served.stop()
+    project.restart()
     call, root, sent = map(receiver.named, ["tools/call chain", "invoke_workflow chain", "MCP send tools/call where"])
     assert (call.trace, call.parent, root.parent, root.service) == (CALLER_TRACE, CALLER_SPAN, call.id, "shop")
     assert (root.failed, root.attributes["error.type"]) == (True, "stopped")

@@ -47,10 +47,8 @@ class Client(Project):
 
     def configure(self, text):
         text = dedent(text)
-        if text.startswith('{"'):
-            super().configure(json.dumps(json.loads(text) | {"engine": self.engine}))
-        else:
-            super().configure(f"{text}\nengine: {json.dumps(self.engine)}\n")
+        engine = f'"engine": {json.dumps(self.engine)}'
+        super().configure(f"{{{engine}, {text[1:]}" if text.startswith("{") else f"{text}\n{engine}\n")
 
 
 class Staffed(Client):
@@ -71,10 +69,12 @@ class Staffed(Client):
     def cli(self, *arguments, **options):
         self._staff()
         done = super().cli(*arguments, **options)
-        if any(name.startswith("OTEL_") for name in self.env):  # a process that ends sends the last of its spans
-            self._worker.close()
-            self._worker_env = None
+        self._flush_spans()
         return done
+
+    def restart(self):
+        super().restart()
+        self._flush_spans()
 
     def spawn(self, *arguments, **options):
         self._staff()
@@ -87,6 +87,12 @@ class Staffed(Client):
     def in_process(self, *arguments, **options):
         self._staff()
         return super().in_process(*arguments, **options)
+
+    def _flush_spans(self):
+        """A process sends the last of them when it ends."""
+        if any(name.startswith("OTEL_") for name in self.env):
+            self._worker.close()
+            self._worker_env = None
 
     def _staff(self):
         if self._worker_env != self.env:

@@ -107,8 +107,7 @@ def test_any_machine_lists_answers_retries_and_reuses_a_run_that_another_started
 def test_state_grants_and_schedules_are_the_teams(team):
     count = "steps: [{id: r, type: remember, values: {n: '${{ default(state.n, 0) + 1 }}'}}]"
     first, second = team.machine(), team.machine()
-    worker = team.worker().machine
-    for each in (first, second, worker):
+    for each in (first, second, team.worker().machine, team.worker().machine):
         each.workflow("count", count)
     assert [each.call("count")["result"] for each in (first, second)] == [{"n": 1}, {"n": 2}]
 
@@ -125,6 +124,7 @@ def test_state_grants_and_schedules_are_the_teams(team):
     eventually(lambda: second.call("workflow_schedule", action="get", id="count")["history"], 90)
     second.call("workflow_schedule", action="close", id="count")
     eventually(lambda: second.cli_json("state", "count")["state"] == {"n": 3})
+    assert len(second.call("workflow_schedule", action="get", id="count")["history"]) == 1
 
 
 def test_a_run_that_its_worker_cannot_build_fails_with_the_reason(team):
