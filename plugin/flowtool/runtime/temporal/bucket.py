@@ -65,10 +65,10 @@ class Bucket:
                 folder.stat()  # a share that is not mounted must not become a folder of this machine's
                 self._store = self._bulk = LocalStore(folder / prefix, mkdir=True, automatic_cleanup=False)
 
-    def get(self, name: str, *, is_large: bool = False) -> bytes | None:
+    def get(self, name: str) -> bytes | None:
         with self._reaching():
             try:
-                return bytes((self._bulk if is_large else self._store).get(name).bytes())
+                return bytes(self._store.get(name).bytes())
             except FileNotFoundError as error:
                 if "NoSuchBucket" in str(error):
                     raise
@@ -141,6 +141,7 @@ class Bucket:
 
 
 def _s3(url: str, prefix: str, variables: Mapping[str, str], seconds: float) -> S3Store:
+    """`seconds` is how long it may be silent."""
     bucket, _, folder = url.removeprefix("s3://").partition("/")
     settings: Any = {key: variables[name] for name, key in _VARIABLES.items() if variables.get(name)}
     if "endpoint" in settings and "access_key_id" not in settings:  # it is not AWS, so no role of AWS's would do
@@ -152,7 +153,8 @@ def _s3(url: str, prefix: str, variables: Mapping[str, str], seconds: float) -> 
         client_options={
             "allow_http": settings.get("endpoint", "").startswith("http://"),
             "connect_timeout": timedelta(seconds=3),
-            "timeout": timedelta(seconds=seconds),
+            "read_timeout": timedelta(seconds=seconds),
+            "timeout": timedelta(hours=1),
         },
         retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=2)},
     )

@@ -34,7 +34,7 @@ class Documents:
 
     def read(self, name: str, revision: int | None = None) -> Json:
         revision = self.revisions(name).get(name, 0) if revision is None else revision
-        content = self._bucket.get(f"{name}/{revision}", is_large=True) if revision else None
+        content = self._bucket.get(f"{name}/{revision}") if revision else None
         return content and decode(content)[1]
 
     def write(self, name: str, revision: int, value: Json) -> bool:

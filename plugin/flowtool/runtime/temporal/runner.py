@@ -206,6 +206,7 @@ class TemporalRunner(Runner):
         async with self.temporal.client() as client:
             self._shift = Shift(self, client, labels, slots)
         self.store.schedules.fires = True
+        self.store.owners.join(self._me)  # so that the next process here ends what this one leaves running
 
     async def until_dismissed(self) -> None:
         await (self._shift.until_failed() if self._shift else super().until_dismissed())
