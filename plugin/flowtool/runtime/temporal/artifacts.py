@@ -1,5 +1,6 @@
 """A run's files in the object store, with its local folder as their cache."""
 
+import json
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -12,7 +13,6 @@ from flowtool.runtime.records import Blob
 from flowtool.runtime.secrets import Secrets
 from flowtool.runtime.temporal.bucket import Bucket, off_loop
 from flowtool.runtime.temporal.formats import in_run
-from flowtool.values import decode, encode
 
 _SECRETS = ".secrets"
 _LIVE_PIECES = 20
@@ -27,18 +27,20 @@ class SharedArtifacts(Artifacts):
         self._stored: set[str] = set()
         self._unannounced: set[str] = set()
         self.unshown: deque[bytes] = deque(maxlen=_LIVE_PIECES)
-        self._sending, self._fetching = Lock(), Lock()
+        self._sending, self._fetching, self._learning = Lock(), Lock(), Lock()
 
     def path(self, blob: Blob) -> Path:
-        if blob.file:
-            self._fetch(blob.file)
+        if blob.file and not self.is_at_hand(blob):
+            with self._fetching:
+                if not self.is_at_hand(blob):  # a copy that has been changed is fetched anew
+                    self._download(blob.file)
         return super().path(blob)
 
-    def has(self, name: str) -> bool:
-        return True  # the store keeps a run whole
+    def has(self, blob: Blob) -> bool:
+        return self.is_at_hand(blob) or self._bucket.size(self._object(str(blob.file))) == blob.size
 
     def is_at_hand(self, blob: Blob) -> bool:
-        return blob.file is None or super().has(blob.file)
+        return super().has(blob)
 
     def put_file(self, content: bytes, suffix: str = "") -> Path:
         self.unsynced.append(path := super().put_file(content, suffix))
@@ -90,22 +92,23 @@ class SharedArtifacts(Artifacts):
 
     def receive(self, names: Iterable[str]) -> None:
         for name in names:
-            if self._fetch(name) and name.endswith(_SECRETS):
+            if not (path := self.files / Path(name).name).exists():
                 with self._fetching:
-                    known = [self.files / name, self.folder / "secrets"]
-                    found = {each for path in known if path.exists() for each in decode(path.read_bytes())}
-                    self._write_whole(known[1], encode(sorted(found)))
+                    self._download(name)
             if name.endswith(_SECRETS):
-                self.recall_secrets()
+                self._learn_secrets(path)
 
-    def _fetch(self, name: str) -> bool:
-        """Whether it was new here."""
-        if (path := self.files / Path(name).name).exists():
-            return False
-        with self._fetching:
-            if is_new := not path.exists() and self._bucket.download(self._object(name), path):
-                self._stored.add(name)
-        return is_new
+    def _learn_secrets(self, theirs: Path) -> None:
+        with self._learning:
+            ours = self.folder / "secrets"
+            told, known = (set(json.loads(path.read_bytes()) if path.exists() else ()) for path in (theirs, ours))
+            if told - known:
+                self._write_whole(ours, json.dumps(sorted(told | known)).encode())
+        self.recall_secrets()
+
+    def _download(self, name: str) -> None:
+        if self._bucket.download(self._object(name), self.files / Path(name).name):
+            self._stored.add(name)
 
     def _object(self, name: str) -> str:
         return in_run(self._run_id, "outputs", name)

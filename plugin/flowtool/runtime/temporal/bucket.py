@@ -88,15 +88,17 @@ class Bucket:
             raise FlowError(UNREACHABLE, f"the artifact store {self._url} is still writing {name}")
         return held
 
+    def size(self, name: str) -> int | None:
+        with self._reaching(), suppress(FileNotFoundError):
+            return self._store.head(name)["size"]
+        return None
+
     def download(self, name: str, path: Path, mode: int = 0o400) -> bool:
         """False if there is no such object."""
+        if self.size(name) is None:  # this fails soon, where a transfer is given long
+            return False
         part = path.with_name(f".{os.urandom(8).hex()}")
         try:
-            with self._reaching():
-                try:
-                    self._store.head(name)  # fails soon, where a transfer is given long
-                except FileNotFoundError:
-                    return False
             with storing("a copy of an output"):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with open(os.open(part, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
