@@ -8,6 +8,7 @@ import pytest
 
 from flowtool import api
 from support.manual import examples
+from support.project import eventually
 from support.scripts import until_exists
 
 GATED = "steps: [{id: ok, type: approval, message: Go}, {id: act, type: script, run: echo >> acted}]"
@@ -85,7 +86,7 @@ def test_a_run_is_cancelled_by_name_or_with_its_call(project, call):
             await asyncio.wait([running])
 
     asyncio.run(give_up())
-    assert [each["status"] for each in project.call("workflow_status")["runs"]] == ["cancelled"] * 2
+    eventually(lambda: [each["status"] for each in project.cli_json("status")["runs"]] == ["cancelled"] * 2)
 
 
 def test_a_run_outlives_the_program_that_started_it(project):
