@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -51,7 +52,8 @@ class Connection:
                     self._client = self._client or await self._connect()
                 yield self._client
         except (RPCError, RuntimeError, ValueError, TimeoutError) as error:
-            reason = self._environment.secrets.redact(clip(str(error), 400)) or f"no answer within {_SECONDS} s"
+            innermost = re.findall(r'message: "([^"]+)"', str(error))[-1:] or [str(error)]
+            reason = clip(self._environment.secrets.redact(innermost[0]), 400) or f"no answer within {_SECONDS} s"
             problem = f"Temporal at {self.settings.address} can't be used: {reason}"
             raise FlowError("temporal_unreachable", problem) from None
 
