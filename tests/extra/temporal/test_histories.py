@@ -20,7 +20,7 @@ def replay(*histories):
         replayer = Replayer(workflows=[RunWorkflow])
         return [await replayer.replay_workflow(history) for history in histories]
 
-    assert [result.replay_failure for result in asyncio.run(each())] == [None] * len(histories)
+    assert [result.replay_failure for result in asyncio.run(asyncio.wait_for(each(), 120))] == [None] * len(histories)
 
 
 def result(client, text):
@@ -99,8 +99,10 @@ def test_a_history_holds_no_secret_and_no_payload(team):
 def anonymous(history):
     for event in history.events:
         attributes = getattr(event, event.WhichOneof("attributes"))
-        for name in {"identity", "task_queue"} & set(attributes.DESCRIPTOR.fields_by_name):
-            attributes.ClearField(name)
+        if hasattr(attributes, "identity"):
+            attributes.identity = "worker"
+        if hasattr(attributes, "task_queue"):
+            attributes.task_queue.name = "queue"
     return history
 
 
