@@ -167,6 +167,7 @@ def test_run_stays_through_a_sleep_and_a_worker_wakes_a_run_that_has_no_process(
     project.call("workflow_start", workflow="nap", wait=0.1)
     project.restart()
     worker = project.spawn("worker")
+    assert b"Carrying on" in worker.stderr.readline()
     eventually(lambda: project.read("log") == "woke\nwoke\n")
     worker.terminate()
     assert worker.wait(30) == 0
