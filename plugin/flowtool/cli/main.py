@@ -13,6 +13,8 @@ def main() -> None:
     arguments = parser().parse_args()
     # Parsed outputs are millions of objects with no cycles, which the default threshold would scan again and again.
     gc.set_threshold(200_000, 20, 50)
+    # Beside a thread that computes, the event loop waits this long after each read, write and query.
+    sys.setswitchinterval(0.001)
     try:
         import asyncio
 
