@@ -171,3 +171,12 @@ def test_run_stays_through_a_sleep_and_a_worker_wakes_a_run_that_has_no_process(
     eventually(lambda: project.read("log") == "woke\nwoke\n")
     worker.terminate()
     assert worker.wait(30) == 0
+
+
+@pytest.mark.parametrize("command", ["worker", "console --no-open --port 0", "serve --http 127.0.0.1:0"])
+def test_a_stop_that_comes_as_soon_as_it_says_it_is_up_ends_it_cleanly(project, command):
+    process = project.spawn(*command.split())
+    process.stderr.readline()
+    process.terminate()
+    assert process.wait(30) == 0
+    assert b"Traceback" not in process.stderr.read()

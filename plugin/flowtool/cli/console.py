@@ -9,7 +9,7 @@ from threading import Thread
 
 from flowtool.cli import printing
 from flowtool.cli.printing import say, show, show_json
-from flowtool.cli.serving import until_stopped
+from flowtool.cli.serving import catch_stop_signals, until_stopped
 from flowtool.console.app import make_app
 from flowtool.console.gate import Keys, is_loopback
 from flowtool.console.listening import address_of, listen
@@ -28,6 +28,7 @@ async def console(service: Service, arguments: Namespace) -> int:
     service.environment.secrets.hide(keys.token)
     site = Site(service, keys, {"duration": printing.duration, "size": printing.size, "plain": printing.plain})
     with listen(arguments.host, arguments.port) as listener:
+        signals = catch_stop_signals()
         address = address_of(listener)
         link = address if given else f"{address}#token={keys.token}"
         if arguments.json:
@@ -44,7 +45,7 @@ async def console(service: Service, arguments: Namespace) -> int:
         if not arguments.no_open and _has_screen():
             # Any process can read a browser's command line, so that gets a pass for one use and not the token.
             Thread(target=webbrowser.open, args=[f"{address}#token={keys.new_pass('sign-in')}"], daemon=True).start()
-        return await until_stopped(service, serve(make_app(site, arguments.host), listener), site.leaving.set)
+        return await until_stopped(service, signals, serve(make_app(site, arguments.host), listener), site.leaving.set)
 
 
 def _has_screen() -> bool:

@@ -28,9 +28,9 @@ async def serve(service: Service, arguments: Namespace) -> int:
 
     gc.freeze()
     gc.enable()
-    app = App(service)
+    app, signals = App(service), catch_stop_signals()
     serving = serve_stdio(app) if arguments.http is None else _over_http(app, arguments.http)
-    return await until_stopped(service, serving, app.leaving.set)
+    return await until_stopped(service, signals, serving, app.leaving.set)
 
 
 def _over_http(app: "App", address: str) -> Coroutine[Any, Any, None]:
@@ -61,15 +61,23 @@ async def worker(service: Service, arguments: Namespace) -> int:
     runner = service.runs.runner
     await runner.enlist(labels, arguments.slots)
     where = f", from the queue {runner.engine.temporal.task_queue} on Temporal" if runner.engine else ""
+    signals = catch_stop_signals()
     say(f"Carrying on the runs of {service.places.project}{where}. Ctrl-C stops.")
-    return await until_stopped(service, runner.until_dismissed(), lambda: None)
+    return await until_stopped(service, signals, runner.until_dismissed(), lambda: None)
 
 
-async def until_stopped(service: Service, main: Coroutine[Any, Any, object], on_stop: Callable[[], None]) -> int:
-    """The first signal lets the steps in flight finish; a second ends them. Neither cancels a run."""
+def catch_stop_signals() -> asyncio.Queue[int]:
+    """Call it before saying that the process is up: whoever reads that may stop it at once."""
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in STOP_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    return signals
+
+
+async def until_stopped(
+    service: Service, signals: asyncio.Queue[int], main: Coroutine[Any, Any, object], on_stop: Callable[[], None]
+) -> int:
+    """The first signal lets the steps in flight finish; a second ends them. Neither cancels a run."""
     serving, working = asyncio.create_task(main), asyncio.create_task(service.work())
     stop = asyncio.create_task(signals.get())
     await asyncio.wait([serving, stop], return_when=asyncio.FIRST_COMPLETED)
