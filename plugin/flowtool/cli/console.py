@@ -9,7 +9,7 @@ from threading import Thread
 
 from flowtool.cli import printing
 from flowtool.cli.printing import say, show, show_json
-from flowtool.cli.serving import catch_stop_signals, until_stopped
+from flowtool.cli.serving import GOOD_TOKEN_LENGTH, catch_stop_signals, until_stopped
 from flowtool.console.app import make_app
 from flowtool.console.gate import Keys, is_loopback
 from flowtool.console.listening import address_of, listen
@@ -17,8 +17,6 @@ from flowtool.console.site import Site
 from flowtool.runtime.environment import CONSOLE_TOKEN
 from flowtool.service.service import Service
 from flowtool.service.webserver import serve
-
-_GOOD_TOKEN_LENGTH = 16
 
 
 async def console(service: Service, arguments: Namespace) -> int:
@@ -38,8 +36,8 @@ async def console(service: Service, arguments: Namespace) -> int:
             show(link)
         if given:
             say(f"Sign in with the value of {CONSOLE_TOKEN}.")
-        if len(keys.token) < _GOOD_TOKEN_LENGTH:
-            say(f"It is short enough to guess: use {_GOOD_TOKEN_LENGTH} random characters or more.")
+        if len(keys.token) < GOOD_TOKEN_LENGTH:
+            say(f"It is short enough to guess: use {GOOD_TOKEN_LENGTH} random characters or more.")
         if not is_loopback(arguments.host):
             say("Other machines can reach this address, and the token travels unencrypted. An SSH tunnel is safer.")
         if not arguments.no_open and _has_screen():

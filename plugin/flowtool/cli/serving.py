@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from flowtool.server.app import App
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_GOOD_TOKEN_LENGTH = 16
+GOOD_TOKEN_LENGTH = 16
 
 
 async def serve(service: Service, arguments: Namespace) -> int:
@@ -46,8 +46,8 @@ def _over_http(app: "App", address: str) -> Coroutine[Any, Any, None]:
     say(f"Serving {app.service.places.project} at http://{f'[{host}]' if ':' in host else host}:{port}/mcp")
     if access.is_made:
         say(f"Token, for this start only (FLOWTOOL_TOKEN sets a lasting one): {access.token}")
-    elif len(access.token) < _GOOD_TOKEN_LENGTH:
-        say(f"FLOWTOOL_TOKEN is short enough to guess: use {_GOOD_TOKEN_LENGTH} random characters or more.")
+    elif len(access.token) < GOOD_TOKEN_LENGTH:
+        say(f"FLOWTOOL_TOKEN is short enough to guess: use {GOOD_TOKEN_LENGTH} random characters or more.")
     if not ip_address(bound).is_loopback:
         say("This is plain HTTP, open to other machines: put a proxy with TLS in front of it.")
     return serve_http(app, listener, access)
