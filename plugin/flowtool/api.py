@@ -11,7 +11,6 @@ from typing import Self
 
 from flowtool.errors import FlowError
 from flowtool.service.answers import Answerer
-from flowtool.service.listing import exposed_workflow
 from flowtool.service.replies import Reply
 from flowtool.service.service import Service
 from flowtool.service.starting import Options
@@ -74,7 +73,7 @@ class Project:
         with self._masked():
             if not isinstance(given := _plain({} if inputs is None else inputs), dict):
                 raise FlowError("bad_arguments", "`inputs` must be a map from each input's name to its value")
-            workflow = await exposed_workflow(self._service, name)
+            workflow = await self._service.exposed(name)
             [run] = await self._service.runs.start(workflow, [given], Options(idempotency_key=idempotency_key))
         try:
             return await self.status(run, wait=wait)

@@ -127,6 +127,15 @@ def test_replacing_needs_the_base_and_always_consent_and_keeps_the_old_version(p
     assert "* 2" in str(project.call("workflow_catalog", name=f"double@{version}"))
 
 
+def test_a_replaced_file_keeps_its_permissions(project):
+    file = project.workflow("double", "# mine")
+    file.chmod(0o600)
+    consent(
+        project, compose(project, PURE, name="double", base=project.call("workflow_catalog", name="double")["version"])
+    )
+    assert (file.read_text().strip(), file.stat().st_mode & 0o777) == (PURE, 0o600)
+
+
 def test_an_approved_save_never_overwrites_an_edit_made_while_it_waited(project):
     waiting = compose(project, PURE, name="double")
     project.workflow("double", "# mine")

@@ -3,11 +3,12 @@ import os
 import pty
 import select
 import signal
+import subprocess
 
 import pytest
 
 from support.processes import GRANDCHILDREN, all_gone, pids_in
-from support.project import eventually
+from support.project import FLOWTOOL, eventually
 from support.scripts import counted, until_exists
 
 ECHO = """
@@ -60,6 +61,9 @@ def test_run_types_its_inputs_by_their_schemas_and_prints_only_the_result(projec
         (["run", "echo", "-i", "text=a", "-i", "n=many"], 2, "`n`"),
         (["run", "ecko"], 2, "Did you mean `echo`?"),
         (["run", "echo", "--inputs", "{"], 2, "not JSON"),
+        (["run", "echo", "-i", "text=caf\udce9"], 2, "`text` is not UTF-8"),
+        (["status", "\udce9"], 2, "is not UTF-8"),
+        (["answer", "nope", "--value", "1", "--comment", "why"], 2, "--comment goes with"),
         (["status", "nope"], 2, "no run `nope`"),
         (["list", "--project", "nowhere"], 2, "does not exist"),
     ],
@@ -70,6 +74,52 @@ def test_exit_codes_and_messages(project, arguments, code, words):
     done = project.cli(*arguments)
     assert (done.returncode, done.stdout) == (code, "")
     assert words in done.stderr
+
+
+def in_a_shell(project, rest):
+    command = ["sh", "-c", f'"$@" {rest}', "sh", *FLOWTOOL]
+    return subprocess.run(command, cwd=project.dir, env=project.env, capture_output=True, text=True, timeout=120)
+
+
+def test_inputs_on_standard_input_are_utf8_or_refused(project):
+    project.workflow("echo", ECHO)
+    project.write("marked.json", '{"text": "café"}'.encode("utf-8-sig"))
+    project.write("latin.json", '{"text": "café"}'.encode("latin-1"))
+    assert json.loads(in_a_shell(project, "run echo --inputs - < marked.json").stdout)["text"] == "café"
+    assert "not UTF-8, at byte 13" in in_a_shell(project, "run echo --inputs - < latin.json").stderr
+
+
+@pytest.mark.parametrize(("last", "code"), [("true", 0), ("false", 1)])
+def test_a_reader_that_leaves_changes_neither_the_run_nor_the_exit_code(project, last, code):
+    project.workflow(
+        "job",
+        f"steps: [{{id: a, type: value, value: 1}}, {{id: b, type: script, run: '{until_exists('go')}'}},"
+        f" {{id: c, type: script, run: 'echo c | tee log; {last}'}}]",
+    )
+    process = project.spawn("run", "job", stderr=subprocess.STDOUT)
+    process.stdout.readline()
+    process.stdout.close()
+    project.write("go", "")
+    assert (process.wait(30), project.read("log")) == (code, "c\n")
+
+
+def test_closed_streams_are_taken_as_empty(project):
+    project.workflow("job", "steps: [{id: a, type: script, run: echo a | tee log}]")
+    assert (in_a_shell(project, "run job <&- >&- 2>&-").returncode, project.read("log")) == (0, "a\n")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+@pytest.mark.parametrize("command", ["list", "status nope --json"])
+def test_output_that_cannot_be_written_is_an_error(project, command):
+    project.workflow("echo", ECHO)
+    done = in_a_shell(project, f"{command} > /dev/full")
+    assert done.returncode == 2
+    assert done.stderr == "error: standard output can't be written: No space left on device [file_error]\n"
+
+
+def test_a_size_just_under_a_unit_is_rounded_up_to_it(project):
+    project.workflow("job", "steps: [{id: a, type: script, run: head -c 999700 /dev/zero}]\nresult: done")
+    assert project.cli("run", "job").stderr.splitlines()[0].endswith("  1 MB")
 
 
 def test_list_shows_each_workflow_and_the_broken_files(project):

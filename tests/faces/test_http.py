@@ -204,12 +204,10 @@ def test_the_signal_route_answers_no_other_wait(served, workflow, wait, refusal)
     assert served.request("GET", f"/runs/{run}").json()["status"] == "waiting"
 
 
-@pytest.mark.parametrize("how", ["stateless", "session", "session ended", "cancelled"])
-def test_only_a_cancel_cancels_a_run_and_a_lost_client_does_not(served, how):
+@pytest.mark.parametrize("how", ["session", "session ended", "cancelled"])
+def test_only_a_cancel_cancels_a_sessions_run_and_a_lost_client_does_not(served, how):
     mark = how.replace(" ", "_")
-    body, headers = stateless_call("long", id=mark)
-    if how != "stateless":
-        body, headers = rpc("tools/call", name="long", arguments={"id": mark}), open_session(served)
+    body, headers = rpc("tools/call", name="long", arguments={"id": mark}), open_session(served)
     with send_and_hold(served, body, headers):
         eventually((served.project.dir / mark).exists)
         run = runs(served)[0]["run"]
@@ -221,6 +219,22 @@ def test_only_a_cancel_cancels_a_run_and_a_lost_client_does_not(served, how):
         assert served.request("DELETE", "/mcp", headers).is_success
     assert served.request("GET", f"/runs/{run}?wait=0.2").json()["status"] == "running"
     served.project.write(f"{mark}.go", "")
+    assert served.request("GET", f"/runs/{run}?wait=30").json()["status"] == "succeeded"
+
+
+def test_a_stateless_client_cancels_a_direct_call_by_closing_its_connection(served):
+    with served.connect("auto") as session:
+        call = session.start_call("long", id="closed")
+        eventually((served.project.dir / "closed").exists)
+        call.cancel()
+        assert served.request("GET", f"/runs/{runs(served)[0]['run']}?wait=30").json()["status"] == "cancelled"
+
+
+def test_the_run_of_workflow_start_outlives_a_stateless_clients_connection(served):
+    with send_and_hold(served, *stateless_call("workflow_start", workflow="long", inputs={"id": "kept"})):
+        eventually((served.project.dir / "kept").exists)
+    run = runs(served)[0]["run"]
+    served.project.write("kept.go", "")
     assert served.request("GET", f"/runs/{run}?wait=30").json()["status"] == "succeeded"
 
 
@@ -266,7 +280,7 @@ def test_the_manuals_hook_and_signal_work(served):
     assert json.loads(done.stdout)["result"] == "Order 1042 is paid: 19.5"
 
 
-def test_a_made_token_is_shown_once_and_a_stop_cancels_nothing(project):
+def test_a_made_token_is_shown_once_and_a_stop_cancels_nothing(project, era):
     project.workflow("long", WORKFLOWS["long"])
     project.workflow("gated", WORKFLOWS["gated"])
     project.workflow(
@@ -279,7 +293,8 @@ def test_a_made_token_is_shown_once_and_a_stop_cancels_nothing(project):
     assert served.token not in served.post(f"/hooks/{served.token}").text
     served.post("/hooks/gated")
     assert eventually(lambda: project.read("told")) == "waiting"  # nobody attends a hook's run
-    with send_and_hold(served, rpc("tools/call", name="long", arguments={"id": "began"}), open_session(served)):
+    in_session = rpc("tools/call", name="long", arguments={"id": "began"}), open_session(served)
+    with send_and_hold(served, *(in_session if era == "legacy" else stateless_call("long", id="began"))):
         eventually((project.dir / "began").exists)
         served.process.terminate()
         project.write("began.go", "")

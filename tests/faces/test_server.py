@@ -18,7 +18,7 @@ LONG = f"steps: [{{id: a, type: script, run: 'touch began; {until_exists('go')};
 
 def test_the_fixed_tools_are_small(project):
     tools = project.session.tools().values()
-    assert sum(len(tool.model_dump_json(by_alias=True, exclude_none=True)) for tool in tools) < 6000
+    assert sum(len(tool.model_dump_json(by_alias=True, exclude_none=True)) for tool in tools) < 4600
 
 
 def test_a_session_client_hears_of_a_new_file(project):
@@ -58,6 +58,15 @@ def test_a_later_start_lists_what_was_edited_meanwhile(project):
     listed = project.cli_json("list")
     assert [each["file"] for each in listed["broken"]] == ["workflows/parent.yaml"]
     assert listed["workflows"][0]["input_schema"]["required"] == ["needed"]
+
+
+def test_the_list_follows_an_edit_of_the_config(project):
+    project.configure("agents: {helper: {system: Be brief}}")
+    project.workflow("asks", "steps: [{id: a, type: agent, agent: helper, prompt: Hello}]")
+    for _ in range(2):  # a file that was only just written is never taken from the saved list
+        assert project.cli_json("list")["broken"] == []
+    project.configure("agents: {}")
+    assert project.cli_json("list")["broken"][0]["issues"][0]["code"] == "unknown_agent"
 
 
 def test_a_call_reports_progress(project, era):
@@ -162,6 +171,8 @@ def test_an_item_too_large_or_too_deep_for_a_reply_is_previewed(project):
     assert reply["result_preview"]["bytes"] == 600
     page = project.call("workflow_read", run=reply["run"], expr="[steps.b.text, 1]")
     assert (page["value_preview"]["shape"], page["next_offset"]) == ("text", 1)
+    for holder in ("[result]", "{'a': result}"):
+        assert project.call("workflow_read", run=reply["run"], expr=holder)["value_preview"]["bytes"] == 600
 
 
 def test_read_reaches_inputs_and_steps_of_a_failed_run_even_inside_repeats(project):
@@ -190,6 +201,9 @@ def test_read_reaches_inputs_and_steps_of_a_failed_run_even_inside_repeats(proje
         ("workflow_read", {"run": "nope"}, "unknown_run"),
         ("workflow_read", {"run": 1}, "bad_arguments"),
         ("workflow_status", {"id": "x"}, "bad_arguments"),
+        ("workflow_status", {"offset": -1}, "bad_arguments"),
+        ("workflow_status", {"offset": 2**70}, "bad_arguments"),
+        ("workflow_status", {"run": "x", "wait": -1}, "bad_arguments"),
         ("workflow_control", {"run": "x", "action": "pause"}, "bad_arguments"),
     ],
 )

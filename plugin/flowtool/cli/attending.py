@@ -1,8 +1,6 @@
 """Stays with a run: shows its progress, puts its questions to the person, and reports its end."""
 
 import asyncio
-import signal
-import sys
 from argparse import Namespace
 from shlex import quote
 
@@ -19,6 +17,7 @@ from flowtool.cli.printing import (
     show_value,
     usage_words,
 )
+from flowtool.cli.serving import catch_stop_signals
 from flowtool.runtime.local.waits import WaitRow
 from flowtool.service.progress import Follower
 from flowtool.service.replies import Reply
@@ -36,9 +35,7 @@ _LOOK_SECONDS = 0.1
 
 async def attend(service: Service, run_id: str, arguments: Namespace, follower: Follower | None = None) -> int:
     """Carry the run on until it ends or must wait. Ctrl-C cancels it; SIGTERM leaves it to another process."""
-    signals: asyncio.Queue[int] = asyncio.Queue()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    signals = catch_stop_signals()
     follower = follower or Follower(service.runs.runner, run_id)
     code = None
     task = asyncio.create_task(_carry_on(service, run_id, follower, asks=prompts.at_a_terminal()))
@@ -116,7 +113,6 @@ async def report(service: Service, reply: Reply, arguments: Namespace) -> int:
         return EXIT_CODES[status]
     say_problems(reply)
     say_state(service, reply)
-    sys.stderr.flush()
     if status == "succeeded":
         show_value(reply["result"] if "result" in reply else await service.runs.reader.value(run_id, "result"))
     return EXIT_CODES[status]

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from flowtool.cli.printing import BAD_CALL, DONE, problem_line, say, show, show_json, table
+from flowtool.cli.printing import BAD_CALL, DONE, counted, problem_line, say, show, show_json, table
 from flowtool.language.issues import Issue
 from flowtool.service.listing import Listed
 from flowtool.service.replies import issues_reply
@@ -45,13 +45,9 @@ async def check(service: Service, arguments: Namespace) -> int:
     else:
         for issue in issues:
             show(with_source(service, issue))
-        warnings = f", {_counted(len(issues) - errors, 'warning')}" if len(issues) > errors else ""
-        show(f"{_counted(count, 'file')} checked: {_counted(errors, 'issue') if errors else 'no issues'}{warnings}")
+        warnings = f", {counted(len(issues) - errors, 'warning')}" if len(issues) > errors else ""
+        show(f"{counted(count, 'file')} checked: {counted(errors, 'issue') if errors else 'no issues'}{warnings}")
     return BAD_CALL if errors else DONE
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def with_source(service: Service, issue: Issue) -> str:

@@ -5,8 +5,8 @@ import webbrowser
 from argparse import Namespace
 from dataclasses import asdict
 
-from flowtool.cli.printing import DONE, FAILED, say, show, show_json
-from flowtool.errors import FlowError
+from flowtool.cli.printing import DONE, FAILED, say, show, show_json, show_reply
+from flowtool.service import logins
 from flowtool.service.replies import Reply, fitting, room_beside
 from flowtool.service.service import Service
 
@@ -26,32 +26,20 @@ async def install(service: Service, arguments: Namespace) -> int:
 
 
 async def login(service: Service, arguments: Namespace) -> int:
-    name, servers = arguments.server, service.environment.refresh().servers
-    if name in servers and not servers[name].url:
-        raise FlowError("login_failed", f"server '{name}' is a program: only one with a `url` has a login")
-    account = service.environment.tools.login(name)
+    name = arguments.server
 
-    async def open_url(url: str) -> None:
-        shown = service.environment.secrets.redact(servers[name].url or "")
-        say(f"To sign in to {shown}, open this in a browser on this machine:\n{url}")
+    def open_page(server_url: str, url: str) -> None:
+        say(f"To sign in to {server_url}, open this in a browser on this machine:\n{url}")
         if not arguments.no_open:  # some browsers return only when they are closed
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
-    reply: Reply = {"server": name, "signed_in": not arguments.logout}
     if not arguments.logout:
-        if servers[name].has_own_authorization:
-            raise FlowError("login_failed", f"server '{name}' has an Authorization header: remove that to use a login")
-        await account.sign_in(open_url)
-        text = f"signed in to {name}"
-    elif account.exists():
-        reply["revoked"] = await account.sign_out()
+        reply, text = await logins.sign_in(service, name, open_page), f"signed in to {name}"
+    elif "revoked" in (reply := await logins.sign_out(service, name)):
         text = f"signed out of {name}" + ("" if reply["revoked"] else "; the server did not confirm a revocation")
     else:
         text = f"there is no login for {name}"
-    if arguments.json:
-        show_json(reply)
-    else:
-        show(text)
+    show_reply(reply, text, arguments)
     return DONE
 
 

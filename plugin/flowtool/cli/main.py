@@ -7,9 +7,15 @@ from argparse import Namespace
 from importlib import import_module
 
 from flowtool.cli.arguments import parser
+from flowtool.errors import FlowError
+
+_PATHS = ("project", "files", "names")
 
 
 def main() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed by whoever started this
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     arguments = parser().parse_args()
     # Parsed outputs are millions of objects with no cycles, which the default threshold would scan again and again.
     gc.set_threshold(200_000, 20, 50)
@@ -19,12 +25,8 @@ def main() -> None:
         import asyncio
 
         code = asyncio.run(_run(arguments))
-        sys.stdout.flush()
     except KeyboardInterrupt:
         code = 130
-    except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        code = 0
     gc.freeze()  # or Python would spend a sixth of a short command's time taking its modules apart
     sys.exit(code)
 
@@ -42,12 +44,22 @@ async def _run(arguments: Namespace) -> int:
     service = None
     try:
         service = Service(arguments.project)
+        _require_utf8(arguments)
         code: int = await getattr(import_module(f"flowtool.cli.{module}"), function)(service, arguments)
         return code
-    except BrokenPipeError:
-        raise
     except Exception as error:
         return print_refusal(service.refusal(error) if service else refusal(error), arguments)
     finally:
         if service:
             await service.close()
+
+
+def _require_utf8(arguments: Namespace) -> None:
+    """Only a path may hold other bytes."""
+    values = [value for name, value in vars(arguments).items() if name not in _PATHS]
+    for word in (each for value in values for each in (value if isinstance(value, list) else [value])):
+        try:
+            str(word).encode()
+        except UnicodeEncodeError:
+            name = word.partition("=")[0].encode(errors="replace").decode()  # an input's value may be a secret
+            raise FlowError("bad_arguments", f"the argument `{name[:80]}` is not UTF-8") from None

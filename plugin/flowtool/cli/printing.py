@@ -1,9 +1,12 @@
 """Replies as text for people. Results go to standard output, and everything else to standard error."""
 
+import os
 import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import TextIO
 
 from flowtool.service.replies import Reply
 from flowtool.values import Json, encode, readable, visible
@@ -18,18 +21,36 @@ def plain(text: str) -> str:
     return visible(_COLOUR.sub("", text))
 
 
-def say(text: str) -> None:
-    print(plain(text), file=sys.stderr)
+def say(text: str, end: str = "\n") -> None:
+    with suppress(OSError):
+        _write(sys.stderr, plain(text) + end)
 
 
 def show(text: str) -> None:
-    text = plain(text) if sys.stdout.isatty() else text
-    sys.stdout.buffer.write(text.encode(errors="replace") + (b"" if text.endswith("\n") else b"\n"))
-    sys.stdout.buffer.flush()
+    try:
+        _write(sys.stdout, (plain(text) if sys.stdout.isatty() else text).removesuffix("\n") + "\n")
+    except OSError as error:
+        say(f"error: standard output can't be written: {error.strerror} [file_error]")
+        sys.exit(BAD_CALL)
+
+
+def _write(stream: TextIO, text: str) -> None:
+    """A reader that has left, as `head` does, must not stop a run or change an exit code."""
+    try:
+        stream.buffer.write(text.encode(errors="replace"))
+        stream.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python would try again as it exits
+        if not isinstance(error, BrokenPipeError):
+            raise
 
 
 def show_json(reply: Reply) -> None:
     show(encode(reply).decode())
+
+
+def show_reply(reply: Reply, text: str, arguments: Namespace) -> None:
+    show(encode(reply).decode() if arguments.json else text)
 
 
 def show_value(value: Json) -> None:
@@ -74,10 +95,14 @@ def duration(seconds: float) -> str:
 
 def size(count: float) -> str:
     for unit in ("B", "KB", "MB"):
-        if count < 1000:
+        if count < 999.5:
             return f"{count:.3g} {unit}"
         count /= 1000
     return f"{count:.3g} GB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def usage_words(usage: Reply) -> str:

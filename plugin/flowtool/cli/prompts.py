@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 
-from flowtool.cli.printing import plain, say
+from flowtool.cli.printing import say
 from flowtool.errors import FlowError
 from flowtool.runtime.local.waits import WaitRow
 from flowtool.service.answers import TERMINAL
@@ -56,7 +56,11 @@ async def _ask_field(name: str, field: dict[str, Json], is_required: bool) -> Js
         say(f"  {field['description']}")
     hint = ", ".join(filter(None, (options, default)))
     while True:
-        text = await _read_line(f"{field.get('title', name)}{f' [{hint}]' if hint else ''}: ")
+        try:
+            text = await _read_line(f"{field.get('title', name)}{f' [{hint}]' if hint else ''}: ")
+        except UnicodeDecodeError:
+            say("  That is not UTF-8.")
+            continue
         if not text:
             if "default" in field or not is_required:
                 return field.get("default")
@@ -74,7 +78,7 @@ async def _ask_field(name: str, field: dict[str, Json], is_required: bool) -> Js
 
 async def _read_line(prompt: str) -> str:
     """On the event loop, so that the run's other steps, and Ctrl-C, go on working."""
-    print(plain(prompt), end="", file=sys.stderr, flush=True)
+    say(prompt, end="")
     loop, ready = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(0, ready.set)
     try:
@@ -83,4 +87,4 @@ async def _read_line(prompt: str) -> str:
         loop.remove_reader(0)
     if not (line := os.read(0, 2**16)):
         raise EOFError
-    return line.decode(errors="replace").strip()
+    return line.decode().strip()

@@ -1,11 +1,10 @@
 """The commands about runs."""
 
-import sys
 from argparse import Namespace
-from contextlib import suppress
 
 from flowtool.cli import prompts
 from flowtool.cli.attending import EXIT_CODES, attend, follow, report, say_state
+from flowtool.cli.inputs import inputs_given, json_given
 from flowtool.cli.printing import (
     DONE,
     WAITING,
@@ -19,15 +18,11 @@ from flowtool.cli.printing import (
     table,
 )
 from flowtool.errors import FlowError
-from flowtool.language.inputs import Inputs
-from flowtool.language.schemas import types_of
-from flowtool.language.source import tool_name
-from flowtool.language.yaml import load_yaml
 from flowtool.service import answers, reports
 from flowtool.service.progress import Follower
+from flowtool.service.replies import Reply
 from flowtool.service.service import Service
 from flowtool.service.starting import Options
-from flowtool.values import Json, decode
 
 
 async def run(service: Service, arguments: Namespace) -> int:
@@ -39,33 +34,6 @@ async def run(service: Service, arguments: Namespace) -> int:
     return code
 
 
-def inputs_given(arguments: Namespace, declared: Inputs) -> dict[str, Json]:
-    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if arguments.inputs == "-" else arguments.inputs
-    inputs = {} if text is None else _json(text, "--inputs")
-    if not isinstance(inputs, dict):
-        raise FlowError("bad_arguments", "--inputs must be a JSON object")
-    for pair in arguments.input:
-        name, equals, value = pair.encode(errors="replace").decode().partition("=")
-        if not equals:
-            raise FlowError("bad_arguments", f"-i takes KEY=VALUE, not `{pair}`")
-        inputs[name] = value
-        schema = declared[name].schema if name in declared else None
-        is_text = schema is None or "string" in types_of(schema.json)
-        if schema and not is_text:
-            with suppress(FlowError):  # it then stays text, and the input's own error says why that won't do
-                typed = load_yaml(value, max_nodes=10**6).value
-                if not schema.misfits(typed, name) or schema.misfits(value, name):
-                    inputs[name] = typed
-    return inputs
-
-
-def _json(text: str, option: str) -> Json:
-    try:
-        return decode(text)
-    except (ValueError, RecursionError) as error:
-        raise FlowError("bad_arguments", f"{option} is not JSON ({error}); text needs its own double quotes") from None
-
-
 async def status(service: Service, arguments: Namespace) -> int:
     runs, run_id = service.runs, arguments.run
     if run_id is None and arguments.follow:
@@ -73,40 +41,25 @@ async def status(service: Service, arguments: Namespace) -> int:
     if run_id is None:
         return await _list_runs(service, arguments)
     if arguments.follow:
-        return await report(
-            service, await follow(service, run_id, Follower(runs.runner, run_id), takes_part=False), arguments
-        )
+        reply = await follow(service, run_id, Follower(runs.runner, run_id), takes_part=False)
+        return await report(service, reply, arguments)
     reply = await runs.wait(run_id, 0, takes_part=False)
     if arguments.json:
         show_json(await runs.with_receipts(reply, arguments.offset))
     else:
-        show(
-            table(
-                [receipt_cells(each) for each in reports.receipts(await runs.reader.replay(run_id), arguments.offset)]
-            )
-        )
+        receipts = reports.receipts(await runs.reader.replay(run_id), arguments.offset)
+        show(table(list(map(receipt_cells, receipts))))
         say_problems(reply)
         say_state(service, reply)
     return DONE if reply["status"] == "running" else EXIT_CODES[reply["status"]]
 
 
 async def _list_runs(service: Service, arguments: Namespace) -> int:
-    reply = await service.runs.newest(
-        arguments.workflow and tool_name(arguments.workflow), arguments.status, arguments.offset
-    )
+    reply = await service.runs.newest(arguments.workflow, arguments.status, arguments.offset)
     if arguments.json:
         show_json(reply)
-    elif rows := [
-        (
-            each["run"],
-            each["workflow"],
-            each["status"],
-            each["started"],
-            duration(each["seconds"]) if "seconds" in each else "",
-        )
-        for each in reply["runs"]
-    ]:
-        show(table(rows))
+    elif reply["runs"]:
+        show(table(list(map(_run_cells, reply["runs"]))))
         if "next_offset" in reply:
             say(f"More with --offset {reply['next_offset']}")
     else:
@@ -114,7 +67,14 @@ async def _list_runs(service: Service, arguments: Namespace) -> int:
     return DONE
 
 
+def _run_cells(run: Reply) -> list[str]:
+    took = duration(run["seconds"]) if "seconds" in run else ""
+    return [run["run"], run["workflow"], run["status"], run["started"], took]
+
+
 async def answer(service: Service, arguments: Namespace) -> int:
+    if arguments.comment is not None and not (arguments.approve or arguments.reject):
+        raise FlowError("bad_arguments", "--comment goes with --approve or --reject")
     config, run_id = service.environment.refresh(), arguments.run
     wait = await service.runs.answers.look_up(run_id, arguments.id)
     follower = await _from_now_on(service, run_id)
@@ -124,7 +84,7 @@ async def answer(service: Service, arguments: Namespace) -> int:
         comment = {"comment": arguments.comment} if arguments.comment else {}
         await service.runs.answers.give(run_id, arguments.id, {"approved": arguments.approve, **comment}, by)
     elif arguments.value is not None:
-        await service.runs.answers.give(run_id, arguments.id, _json(arguments.value, "--value"), by)
+        await service.runs.answers.give(run_id, arguments.id, json_given(arguments.value, "--value"), by)
     elif wait is None or (wait.asked.name and not wait.asked.schema):
         await service.runs.answers.give(run_id, arguments.id, None, by)
     elif not prompts.at_a_terminal():

@@ -4,14 +4,13 @@ from argparse import Namespace
 
 from flowtool.cli import prompts
 from flowtool.cli.attending import report
+from flowtool.cli.inputs import inputs_given, json_given
 from flowtool.cli.printing import DONE, say, show, show_json, table
-from flowtool.cli.runs import inputs_given
-from flowtool.errors import FlowError
 from flowtool.language.inputs import Inputs
 from flowtool.service import schedules
 from flowtool.service.replies import Reply
 from flowtool.service.service import Service
-from flowtool.values import Json, as_text, decode
+from flowtool.values import Json, as_text
 
 _FIELDS = ("id", "workflow", "status", "reason", "cron", "timezone", "next_runs", "inputs", "goal", "state_key")
 _COUNTS = ("runs", "skipped", "failures", "spent")
@@ -24,7 +23,8 @@ async def schedule(service: Service, arguments: Namespace) -> int:
         which = {"workflow": arguments.target, "id": arguments.id}
     else:
         which = {"id": arguments.id or arguments.target}
-    settings = {"cron": arguments.cron, "timezone": arguments.timezone, "goal": _goal(arguments.goal)}
+    goal = None if arguments.goal is None else json_given(arguments.goal, "--goal")
+    settings = {"cron": arguments.cron, "timezone": arguments.timezone, "goal": goal}
     if arguments.input or arguments.inputs is not None:
         settings["inputs"] = inputs_given(arguments, await _declared(service, arguments))
     reply = await schedules.act(service, action, by_person=by_person, **which, **settings)
@@ -37,13 +37,6 @@ async def schedule(service: Service, arguments: Namespace) -> int:
     else:
         _print_one(reply, with_history=action == "get")
     return DONE
-
-
-def _goal(text: str | None) -> Json:
-    try:
-        return None if text is None else decode(text)
-    except (ValueError, RecursionError) as error:
-        raise FlowError("bad_goal", f'--goal is not JSON ({error}): write \'{{"check": "result.done"}}\'') from None
 
 
 async def _declared(service: Service, arguments: Namespace) -> Inputs:

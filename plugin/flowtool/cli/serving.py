@@ -7,6 +7,7 @@ import signal
 from argparse import Namespace
 from collections.abc import Callable, Coroutine
 from ipaddress import ip_address
+from socket import socket
 from typing import TYPE_CHECKING, Any
 
 from flowtool.cli.printing import DONE, INTERRUPTED, say
@@ -17,7 +18,6 @@ from flowtool.service.service import Service
 if TYPE_CHECKING:
     from flowtool.server.app import App
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GOOD_TOKEN_LENGTH = 16
 
 
@@ -42,15 +42,20 @@ def _over_http(app: "App", address: str) -> Coroutine[Any, Any, None]:
     host, listener = listen(address)
     access = Access.read(secrets.variables(), host)
     secrets.hide(access.token)
-    bound, port = listener.getsockname()[:2]
+    port = listener.getsockname()[1]
     say(f"Serving {app.service.places.project} at http://{f'[{host}]' if ':' in host else host}:{port}/mcp")
     if access.is_made:
         say(f"Token, for this start only (FLOWTOOL_TOKEN sets a lasting one): {access.token}")
-    elif len(access.token) < GOOD_TOKEN_LENGTH:
-        say(f"FLOWTOOL_TOKEN is short enough to guess: use {GOOD_TOKEN_LENGTH} random characters or more.")
-    if not ip_address(bound).is_loopback:
-        say("This is plain HTTP, open to other machines: put a proxy with TLS in front of it.")
+    warn_of_exposure("FLOWTOOL_TOKEN", access.token, listener)
     return serve_http(app, listener, access)
+
+
+def warn_of_exposure(variable: str, token: str, listener: socket) -> None:
+    """`variable` is the one that sets the token."""
+    if len(token) < GOOD_TOKEN_LENGTH:
+        say(f"{variable} is short enough to guess: use {GOOD_TOKEN_LENGTH} random characters or more.")
+    if not ip_address(listener.getsockname()[0]).is_loopback:
+        say("Other machines can reach this address, and the token travels unencrypted: use a tunnel, or a TLS proxy.")
 
 
 async def worker(service: Service, arguments: Namespace) -> int:
@@ -69,7 +74,7 @@ async def worker(service: Service, arguments: Namespace) -> int:
 def catch_stop_signals() -> asyncio.Queue[int]:
     """Call it before saying that the process is up: whoever reads that may stop it at once."""
     signals: asyncio.Queue[int] = asyncio.Queue()
-    for number in STOP_SIGNALS:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
     return signals
 

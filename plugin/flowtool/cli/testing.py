@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from flowtool.cli.files import with_source
-from flowtool.cli.printing import BAD_CALL, DONE, FAILED, problem_line, show, show_json
+from flowtool.cli.printing import BAD_CALL, DONE, FAILED, counted, problem_line, show, show_json
 from flowtool.language.issues import Issue
 from flowtool.service.replies import Reply, issues_reply
 from flowtool.service.service import Service
@@ -47,6 +47,6 @@ def _reasons(case: Reply) -> Iterator[str]:
 
 
 def _summary(passed: int, failed: int, issues: int) -> str:
-    counts = {"passed": passed, "failed": failed, "issue" + "s" * (issues != 1): issues}
-    told = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    parts = [(passed, f"{passed} passed"), (failed, f"{failed} failed"), (issues, counted(issues, "issue"))]
+    told = ", ".join(words for count, words in parts if count)
     return told or "No tests. A workflow's cases go in NAME.test.yaml, beside it."

@@ -3,17 +3,19 @@
 from argparse import Namespace
 
 from flowtool.cli import prompts
-from flowtool.cli.printing import DONE, FAILED, say, show, show_json, table
+from flowtool.cli.printing import DONE, FAILED, say, show_reply, table
 from flowtool.errors import FlowError
 from flowtool.runtime.permit import project_entries
 from flowtool.service import trust as trusting
 from flowtool.service.service import Service
 
+_NOTHING = "There is nothing."
+
 
 async def trust(service: Service, arguments: Namespace) -> int:
     if arguments.revoke is not None:
         revoked = trusting.revoke(service, arguments.revoke)
-        _print({"revoked": revoked}, "\n".join(f"revoked {power}" for power in revoked), arguments)
+        show_reply({"revoked": revoked}, "\n".join(f"revoked {power}" for power in revoked) or _NOTHING, arguments)
         return DONE
     if arguments.list:
         reply = trusting.grants(service)
@@ -22,7 +24,7 @@ async def trust(service: Service, arguments: Namespace) -> int:
             for each in reply["grants"]
         ]
         rows += [(power, f"policy.{key}") for key, powers in reply["policy"].items() for power in powers]
-        _print(reply, table(rows), arguments)
+        show_reply(reply, table(rows) or _NOTHING, arguments)
         return DONE
     servers = trusting.untrusted_servers(service)
     for described in servers.values():
@@ -33,12 +35,5 @@ async def trust(service: Service, arguments: Namespace) -> int:
         raise FlowError("person_required", "trust is a person's to give: run this at a terminal")
     trusting.trust_servers(service, list(servers))
     trusted = list(project_entries(service.environment.config))
-    _print({"trusted": trusted}, "\n".join(f"trusted {name}" for name in trusted), arguments)
+    show_reply({"trusted": trusted}, "\n".join(f"trusted {name}" for name in trusted) or _NOTHING, arguments)
     return DONE
-
-
-def _print(reply: dict[str, object], text: str, arguments: Namespace) -> None:
-    if arguments.json:
-        show_json(reply)
-    else:
-        show(text or "There is nothing.")

@@ -7,16 +7,14 @@ from flowtool.service.listing import Listed
 from flowtool.values import Json, clip, encode
 
 INSTRUCTIONS = (
-    "Each workflow is a tool: its steps run here, and only the result comes back to you."
-    " A reply's `next` says what to do about a run that is waiting, still running, failed or large."
-    " To chain tools, scripts or requests without their data passing through you, write one with workflow_compose."
-    " Where there are many workflows, only the first (40 by default) are tools: find the rest with workflow_catalog"
-    " and call them with workflow_start."
+    "Workflows run here, and only their result comes back to you. Follow a reply's `next`."
+    " To chain tools, scripts or requests without reading their data, write one with workflow_compose."
+    " workflow_catalog also finds those with no tool of their own, for workflow_start."
 )
 
 LANGUAGE = """\
-Check a YAML workflow: gives all its issues, or a draft for workflow_start. Runs nothing. name saves it as a tool \
-(base: the version replaced).
+Check a YAML workflow: gives issues, or a draft for workflow_start. Runs nothing. name saves it as a tool \
+(base: version replaced).
 inputs: {word: string}
 steps:
 - id: log
@@ -40,8 +38,8 @@ on_error:continue.
 CEL plus split, join, sortBy(x,k), groupBy(x,k), distinct, flatten, slice, sum, keys, default(a.b,z), toCsv."""
 
 _TEXT = {"type": "string"}
-_OFFSET = {"type": "integer", "minimum": 0}
-_WAIT = {"type": "number", "minimum": 0}
+_OFFSET = {"type": "integer"}
+_WAIT = {"type": "number"}
 _SIMPLE = [{"type": name} for name in ("object", "string", "number", "boolean")]
 _ANSWER = {"anyOf": [*_SIMPLE, {"type": "array", "items": {"anyOf": _SIMPLE}}]}
 """Any JSON is taken. But some hosts refuse an argument with no type, and others a list with no `items`."""
@@ -62,7 +60,7 @@ FIXED_TOOLS = {
     for tool in (
         _tool(
             "workflow_catalog",
-            "Search workflows, MCP tools (SERVER.TOOL), step types and functions by query; name gives one in full.",
+            "Search workflows, MCP tools (SERVER.TOOL), step types and functions; name gives one in full.",
             [],
             reads=True,
             query=_TEXT,
@@ -80,9 +78,8 @@ FIXED_TOOLS = {
         ),
         _tool(
             "workflow_start",
-            "Start a workflow or draft, and wait up to `wait` seconds (default 45). batch: a list of inputs, one run"
-            " each. The same idempotency_key gives the same run. reuse: an ended run, whose unchanged succeeded steps"
-            " are not repeated. stop_after: end at this step id.",
+            "Start a workflow or draft. wait: seconds (default 45). batch: inputs, one run each. Same idempotency_key,"
+            " same run. reuse: an ended run, to keep its unchanged succeeded steps. stop_after: a step id.",
             [],
             workflow=_TEXT,
             draft=_TEXT,
@@ -95,8 +92,7 @@ FIXED_TOOLS = {
         ),
         _tool(
             "workflow_status",
-            "A run's state. wait: seconds to wait for it to stop running. steps: add each step's receipt."
-            " Without run, lists runs by workflow and status.",
+            "A run's state. wait: seconds, while it is running. steps: add step receipts. Without run, lists runs.",
             [],
             reads=True,
             run=_TEXT,
@@ -116,8 +112,7 @@ FIXED_TOOLS = {
         ),
         _tool(
             "workflow_read",
-            "Query a run's data with CEL over result, inputs and steps.ID.data|text|lines,"
-            " e.g. result.filter(r, r.n > 1).map(r, r.id). Paged by offset.",
+            "Query a run with CEL over result, inputs and steps.ID.data|text|lines, e.g. result.filter(r, r.n > 1).",
             ["run"],
             reads=True,
             run=_TEXT,
@@ -133,8 +128,8 @@ FIXED_TOOLS = {
         ),
         _tool(
             "workflow_schedule",
-            "Run a saved workflow on cron lines, in an IANA timezone. set takes workflow; get, pause, resume and close"
-            " take id. goal ends it when met: {check: CEL on result, or judge: words; max_runs (3), budget, state}.",
+            "Run a saved workflow by cron, in an IANA timezone. set takes workflow; the rest take id."
+            " goal ends it when met: {check: CEL on result, or judge: words; max_runs (3), budget, state}.",
             ["action"],
             action={"type": "string", "enum": ["set", "list", "get", "pause", "resume", "close"]},
             workflow=_TEXT,

@@ -14,23 +14,18 @@ _LABELS = ("title", "description")
 _PLAIN_KEYS = (*_LABELS, "type", "enum", "const", "required")
 _DEEPEST = 12
 _MOST_PARTS = 500
-_OBJECT = {"type": "object"}
-_OBJECTS = {"type": "array", "items": _OBJECT}
 _ANY = {"anyOf": [{"type": name} for name in ("object", "array", "string", "number", "boolean", "null")]}
 
 
 def reply_schema(result: Json) -> dict[str, Json]:
-    """Nothing is required: a refusal has no run, and only a run that has succeeded has a result."""
+    """Nothing is required: a refusal has no run, and only a run that has succeeded has a result.
+
+    The other fields are the same for every tool, and are left to explain themselves.
+    """
     properties = {
         "run": {"type": "string"},
         "status": {"type": "string", "enum": STATUSES},
         "result": _portable(result, result, (), count()),
-        "result_preview": _OBJECT,
-        "waiting": _OBJECTS,
-        "error": _OBJECT,
-        "issues": _OBJECTS,
-        "warnings": _OBJECTS,
-        "next": {"type": "string"},
     }
     return {"type": "object", "properties": properties}
 

@@ -1,31 +1,34 @@
 """What each tool does: its arguments, turned into calls of the service."""
 
 import asyncio
-from collections.abc import Awaitable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from mcp.server.context import ServerRequestContext
 from mcp_types import CallToolRequestParams, InputRequiredResult
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from flowtool.errors import FlowError
 from flowtool.language.inputs import Input, Inputs
 from flowtool.language.schemas import Schema
-from flowtool.language.source import tool_name
 from flowtool.server.definitions import FIXED_TOOLS
 from flowtool.server.dialogs import Dialogs
+from flowtool.server.progress import with_progress
 from flowtool.service import composing
 from flowtool.service.answers import MODEL
-from flowtool.service.listing import exposed_workflow
-from flowtool.service.progress import Follower, News
+from flowtool.service.progress import Follower
 from flowtool.service.replies import Reply
 from flowtool.service.service import Service
 from flowtool.service.starting import Options
-from flowtool.values import Json, clip
+from flowtool.values import Json
 
-_PROGRESS_SECONDS = 0.1
-_HEARTBEAT_LOOKS = 50
+_ENFORCED: dict[str, Json] = {
+    "offset": {"type": "integer", "minimum": 0, "maximum": 2**40},
+    "wait": {"type": "number", "minimum": 0},
+    "answer": {},
+}
+"""Where it differs from what hosts are shown."""
 
 
 @dataclass(frozen=True)
@@ -47,15 +50,13 @@ class Tools:
         if name not in FIXED_TOOLS:
             return await self._call_workflow(request, name, arguments)
         given = {key: value for key, value in _parameters(name).bind(arguments).items() if value is not None}
-        if "offset" in given:
-            given["offset"] = min(given["offset"], 2**40)
         if "answer" in arguments:
             given["answer"] = arguments["answer"]
         reply: Reply | InputRequiredResult = await getattr(self, f"_{name}")(request, **given)
         return reply
 
     async def _call_workflow(self, request: Request, name: str, arguments: dict[str, Json]) -> Reply:
-        workflow = await exposed_workflow(self._service, name)
+        workflow = await self._service.exposed(name)
         [run] = await self._service.runs.start(workflow, [arguments], Options())
         try:
             return await self._wait(request, run)
@@ -87,12 +88,12 @@ class Tools:
         if batch is not None and (inputs is not None or not batch):
             raise FlowError("bad_arguments", "give either `inputs`, or a `batch` of at least one")
         if workflow is not None and draft is None:
-            found, composed = await exposed_workflow(self._service, workflow), None
+            found, mandate = await self._service.exposed(workflow), None
         elif draft is not None and workflow is None:
-            found, composed = await composing.draft(self._service, draft)
+            found, mandate = await composing.draft(self._service, draft)
         else:
             raise FlowError("bad_arguments", "give either `workflow`, a saved one's name, or `draft`")
-        runs = await self._service.runs.start(found, batch or [inputs or {}], Options(composed, **options))
+        runs = await self._service.runs.start(found, batch or [inputs or {}], Options(mandate, **options))
         if batch:
             return await self._service.runs.wait_for_all(runs, self._seconds(wait))
         return await self._wait(request, runs[0], wait)
@@ -108,7 +109,7 @@ class Tools:
         offset: int = 0,
     ) -> Reply:
         if run is None:
-            return await self._service.runs.newest(workflow and tool_name(workflow), status, offset)
+            return await self._service.runs.newest(workflow, status, offset)
         reply = await self._wait(request, run, wait)
         return await self._service.runs.with_receipts(reply, offset) if steps else reply
 
@@ -151,44 +152,24 @@ class Tools:
         waiting = self._service.runs.wait(run, self._seconds(wait))
         if (request.context.meta or {}).get("progress_token") is None:
             return await waiting
-        return await self._with_progress(request, run, waiting)
-
-    async def _with_progress(self, request: Request, run: str, waiting: Awaitable[Reply]) -> Reply:
-        follower = Follower(self._service.runs.runner, run)
-        reply = asyncio.ensure_future(waiting)
-        said, count, looks = "", 0, 0
-        try:
-            while True:
-                await asyncio.wait([reply], timeout=_PROGRESS_SECONDS)
-                if reply.done() and reply.exception():
-                    return reply.result()
-                message, looks = _progress_line(await follower.look()) or said, looks + 1
-                if message != said or looks % _HEARTBEAT_LOOKS == 0:
-                    said, count = message, count + 1
-                    await request.context.session.report_progress(count, None, message)
-                if reply.done():
-                    return reply.result()
-        finally:
-            reply.cancel()
+        return await with_progress(request.context.session, Follower(self._service.runs.runner, run), waiting)
 
 
 def _is_meant(context: ServerRequestContext[Any, Any]) -> bool:
-    """Whether the client asked for this cancel. Over HTTP, a closed stream or session may just be a lost one."""
+    """Whether the client asked for this cancel.
+
+    Over HTTP, a session that ends may just be a lost one. A stateless client has only one way to cancel, by closing
+    its connection, and the protocol requires that to count.
+    """
+    if context.request is None or context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+        return True
     # The SDK's handler context has no public way to this event.
-    return context.request is None or context.session._request_outbound.cancel_requested.is_set()
+    return context.session._request_outbound.cancel_requested.is_set()
 
 
 @cache
 def _parameters(name: str) -> Inputs:
     schema = FIXED_TOOLS[name].input_schema
     required = schema.get("required", ())
-    properties = schema["properties"] | ({"answer": {}} if name == "workflow_answer" else {})  # any JSON
-    return Inputs({key: Input(Schema(each), key in required) for key, each in properties.items()})
-
-
-def _progress_line(news: News) -> str:
-    parts = [f"{each.get('title', each['id'])} {each['status']}" for each in news.ended[-5:]]
-    for each in news.going[-5:]:
-        items = f" ({each.get('items_ended', 0)}/{each['items']})" if "items" in each else ""
-        parts.append(f"{each.get('title', each['id'])} {each['status']}{items}")
-    return clip(", ".join(parts), 300)
+    schemas = {key: Schema(_ENFORCED.get(key, each)) for key, each in schema["properties"].items()}
+    return Inputs({key: Input(each, key in required) for key, each in schemas.items()})

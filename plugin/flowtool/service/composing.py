@@ -10,6 +10,7 @@ from flowtool.language.model import Call, Workflow
 from flowtool.language.source import Source, in_order, tool_name
 from flowtool.runtime.local.consent import missing_powers
 from flowtool.runtime.permit import Permit, needed_powers
+from flowtool.runtime.records import Blob, Mandate
 from flowtool.service import saving, tidy
 from flowtool.service.checking import check_with_tools, require_ready
 from flowtool.service.estimates import estimate
@@ -17,7 +18,7 @@ from flowtool.service.library import name_problem
 from flowtool.service.plan import plan
 from flowtool.service.replies import Reply, fitting, issues_reply, room_beside
 from flowtool.service.service import Service
-from flowtool.service.starting import Composed, Options
+from flowtool.service.starting import Options
 from flowtool.values import Json, cut, encode, is_shallow
 
 _WARNINGS = 5
@@ -47,21 +48,21 @@ async def compose(
         return _described(service, workflow, warnings, {}, "save")
     if current == workflow.source.text:
         return saving.saved(service, name, workflow.source.text)
-    [run] = await service.runs.start(workflow, [{}], Options(composed=_to_save(service, workflow, current, base)))
+    [run] = await service.runs.start(workflow, [{}], Options(_to_save(service, workflow, current, base)))
     reply = await service.runs.wait(run, service.environment.config.limits.call_seconds)
     if reply["status"] != "succeeded":
         return reply
     return _described(service, workflow, warnings, reply["result"]) | {"next": f"It is now the tool {name}."}
 
 
-async def draft(service: Service, draft_id: str) -> tuple[Workflow, Composed]:
+async def draft(service: Service, draft_id: str) -> tuple[Workflow, Mandate]:
     """Checked again, as the workflows and servers that it names may have changed."""
     text = service.runs.store.shelf.draft(draft_id)
     if text is None:
         raise FlowError("unknown_draft", f"there is no draft `{cut(draft_id, 40)}`: compose it again")
     workflow, _ = await _checked(service, text, "")
     request = "Run this workflow, which the assistant wrote?"
-    return workflow, Composed(list(needed_powers(workflow, service.places)), request, _details(workflow))
+    return workflow, Mandate(list(needed_powers(workflow, service.places)), request, Blob(_details(workflow)))
 
 
 def _text_of(service: Service, definition: Json) -> str:
@@ -117,7 +118,7 @@ def _described(service: Service, workflow: Workflow, warnings: list[Issue], repl
     return masked
 
 
-def _to_save(service: Service, workflow: Workflow, current: str | None, base: str | None) -> Composed:
+def _to_save(service: Service, workflow: Workflow, current: str | None, base: str | None) -> Mandate:
     """Once saved it is trusted, so a save needs every power that the workflow has."""
     file = service.places.show(saving.destination(service, workflow.name))
     request = f"{'Save' if current is None else 'Replace'} {file} with this workflow, which the assistant wrote?"
@@ -129,7 +130,7 @@ def _to_save(service: Service, workflow: Workflow, current: str | None, base: st
     request += " It can then be run without asking."
     # A trusted file follows redirects and pages to any host, which is more than a grant of one host gave.
     always_asks = current is not None or any(power.startswith("http:") for power in powers)
-    return Composed(powers, request, details, "save", base, always_asks)
+    return Mandate(powers, request, Blob(details), "save", base, always_asks)
 
 
 def _details(workflow: Workflow) -> str:

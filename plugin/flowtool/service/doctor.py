@@ -170,9 +170,6 @@ def _hosts(service: Service) -> Iterator[Finding]:
             if "${" in command or shutil.which(command, path=path):
                 findings.append(Finding(host.title, "ok", service.places.show(host.lists[0].file)))
             else:
-                findings.append(
-                    Finding(
-                        host.title, "problem", f"it starts {command}, which is not there", f"flowtool install {key}"
-                    )
-                )
+                problem = f"it starts {command}, which is not there"
+                findings.append(Finding(host.title, "problem", problem, f"flowtool install {key}"))
     yield from findings or [Finding("hosts", "ok", "`flowtool install HOST` has not been run for this project")]

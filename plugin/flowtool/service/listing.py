@@ -11,12 +11,12 @@ from flowtool import __version__
 from flowtool.errors import FlowError
 from flowtool.language.issues import Invalid, Issue
 from flowtool.runtime.environment import Environment
+from flowtool.runtime.places import stamp
 from flowtool.service.library import Library, Stamps
 from flowtool.values import Json, decode, encode
 
 if TYPE_CHECKING:
     from flowtool.language.model import Workflow
-    from flowtool.service.service import Service
 
 _FORMAT = 2
 
@@ -57,13 +57,13 @@ class Listing:
 
     def workflows(self) -> list[Listed]:
         """Broken files too, with their issues. A broken config is one of them, and hides nothing."""
-        broken = []
+        broken, places = [], self._environment.places
+        setting = repr((__version__, _FORMAT, stamp(places.project_config), stamp(places.user_config)))
         try:
             self._environment.refresh()
         except Invalid as invalid:
             broken.append(Listed("", invalid.issues[0].file, issues=list(invalid.issues)))
-        config, library = self._environment.config, self._library
-        setting = repr((__version__, _FORMAT, sorted(config.servers), config.limits, config.is_stand_in))
+        library = self._library
         known = {each.name: each for each in self._saved.workflows} if setting == self._saved.setting else {}
         files = library.files()
         current = {name: each for name, each in known.items() if library.is_current(each.stamps, files)}
@@ -95,15 +95,6 @@ class Listing:
             self._environment.places.make_state()
             (draft := self._file.with_suffix(f".{self._environment.process_id}")).write_bytes(encode(saved))
             os.replace(draft, self._file)
-
-
-async def exposed_workflow(service: "Service", name: str) -> "Workflow":
-    """Ready to start. One that is not exposed is refused before any of its servers is started to check it."""
-    workflow = await service.workflow(name)
-    if not workflow.expose:
-        problem = f"`{workflow.name}` has `expose: false`: only other workflows and the CLI can call it"
-        raise FlowError("not_exposed", problem)
-    return await service.startable(name)
 
 
 def _effects(workflow: "Workflow") -> set[str]:

@@ -4,41 +4,37 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from shlex import quote
-from typing import TYPE_CHECKING
 
 from flowtool.errors import FlowError
 from flowtool.runtime.local.notices import Notice, Notices
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.schedules import Overtaken
 from flowtool.runtime.records import Asked
-from flowtool.service.replies import Reply
+from flowtool.service.endings import MESSAGE_LENGTH, ending_of, find_run, problem_in
+from flowtool.service.service import Service
 from flowtool.service.starting import Options
 from flowtool.values import as_text, clip, decode
 
-if TYPE_CHECKING:
-    from flowtool.service.service import Service
-
 _AT_A_TIME = 20
-_MESSAGE_LENGTH = 2000
 _STALE_SECONDS = 86_400
 """So that mending a long-broken `notify` sets off no flood."""
 
 
-def unattended(service: "Service") -> Callable[[str], None]:
+def unattended(service: Service) -> Callable[[str], None]:
     """For `Options.on_store`: marks the run as one that nobody attends."""
     return notices_of(service).follow
 
 
-def notices_of(service: "Service") -> Notices:
+def notices_of(service: Service) -> Notices:
     return Notices(service.runs.store.database)
 
 
-def has_work(service: "Service") -> bool:
+def has_work(service: Service) -> bool:
     notices = notices_of(service)
     return notices.has_news() or bool(notices.oldest(1))
 
 
-async def tell(service: "Service", now: float) -> None:
+async def tell(service: Service, now: float) -> None:
     """A notice is removed in the transaction that stores its `notify` run, so no crash loses or repeats it."""
     notices, name = notices_of(service), service.environment.refresh().notify
     with service.runs.store.transaction():
@@ -51,7 +47,7 @@ async def tell(service: "Service", now: float) -> None:
             await _call(service, name, notice, Options(on_store=partial(_claim, notices, number)))
 
 
-async def _call(service: "Service", name: str, notice: Notice, options: Options) -> None:
+async def _call(service: Service, name: str, notice: Notice, options: Options) -> None:
     try:
         workflow = await service.workflow(name)
         told = notice._replace(message=service.environment.secrets.redact(notice.message))
@@ -67,11 +63,11 @@ def _claim(notices: Notices, number: int, run_id: str) -> None:
         raise Overtaken
 
 
-def _gather(service: "Service", notices: Notices, now: float) -> None:
+def _gather(service: Service, notices: Notices, now: float) -> None:
     runs = service.runs.store.runs
     for run_id, wait_id, stored in notices.take_waits(_AT_A_TIME):
         run, asked = runs.get(run_id), decode(stored, type=Asked)
-        message = f"{run.workflow} is waiting ({asked.kind}): {clip(asked.message, _MESSAGE_LENGTH)}"
+        message = f"{run.workflow} is waiting ({asked.kind}): {clip(asked.message, MESSAGE_LENGTH)}"
         message += f"\nTo answer: flowtool answer {run_id} {quote(wait_id)}"
         notices.add(Notice(run_id, run.workflow, "waiting", message), now)
     for run_id, remark in notices.take_ends(_AT_A_TIME):
@@ -87,27 +83,4 @@ def _how_it_ended(run: RunRow) -> str:
     if run.status == "cancelled":
         return f"{run.workflow} was cancelled"
     result = ending["result_preview"]["head"] if "result_preview" in ending else ending.get("result")
-    return f"{run.workflow} succeeded" + (f": {clip(as_text(result), _MESSAGE_LENGTH)}" if result is not None else "")
-
-
-def find_run(service: "Service", run_id: str) -> RunRow | None:
-    """None once retention has removed it."""
-    try:
-        return service.runs.store.runs.get(run_id)
-    except FlowError as error:
-        if error.code != "unknown_run":
-            raise
-        return None
-
-
-def ending_of(run: RunRow | None) -> Reply:
-    ending: Reply = decode(run.ending) if run and run.ending else {}
-    return ending
-
-
-def problem_in(reply: Reply) -> str:
-    """A reply's error, or its first issue, in one sentence."""
-    problem = reply["error"] if "error" in reply else reply["issues"][0]
-    place = f"{problem['file']}:{problem['line']}: " if "file" in problem and "line" in problem else ""
-    place = f"step {problem['step']}: " if "step" in problem else place
-    return f"{place}{clip(problem['message'], _MESSAGE_LENGTH)} [{problem['code']}]"
+    return f"{run.workflow} succeeded" + (f": {clip(as_text(result), MESSAGE_LENGTH)}" if result is not None else "")

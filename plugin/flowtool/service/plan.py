@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from flowtool.language.model import Action, Block, Branch, Call, Group, Loop, Node, Stop, Workflow
 from flowtool.language.template import Template
+from flowtool.service.expressions import unbraced
 from flowtool.values import as_text
 
 
@@ -73,5 +74,4 @@ def _notes(node: Node, before: Node | None) -> Iterator[str]:
 
 
 def _source(template: Template) -> str:
-    text = " ".join(as_text(template.written).split())
-    return text[3:-2].strip() if text.startswith("${{") and text.count("${{") == 1 and text.endswith("}}") else text
+    return unbraced(" ".join(as_text(template.written).split()))

@@ -8,18 +8,16 @@ from typing import Any
 from flowtool.engine.run import Receipt
 from flowtool.engine.scope import SKIPPED, Scope
 from flowtool.errors import FlowError
-from flowtool.language.cel import Expression, compile_expression
-from flowtool.language.issues import choices
+from flowtool.language.cel import Expression
 from flowtool.runtime.effort import work
 from flowtool.runtime.local.replay import Replay
 from flowtool.runtime.local.runner import Runner
 from flowtool.runtime.outputs import Outputs
 from flowtool.runtime.previews import preview
 from flowtool.runtime.view import StepFields, View
-from flowtool.service.replies import Reply, fitting, room_beside
+from flowtool.service.expressions import compile_query
+from flowtool.service.replies import Reply, fitting, fitting_text, room_beside
 from flowtool.values import Json, cut, encode
-
-_NAMES = ("result", "steps", "inputs")
 
 
 class Reader:
@@ -34,14 +32,7 @@ class Reader:
         return self._last
 
     async def value(self, run_id: str, source: str) -> Json:
-        source = source.strip()
-        if source.startswith("${{") and source.endswith("}}"):
-            source = source[3:-2].strip()
-        expression = compile_expression(source)
-        replay = await self.replay(run_id)
-        for name, *_ in expression.references:
-            if name not in _NAMES:
-                raise FlowError("unknown_name", f"`{name}` is not in scope. {choices(name, _NAMES)}")
+        expression, replay = compile_query(source), await self.replay(run_id)
         receipts = {each.path: each for each in replay.interpreter.run.receipts}
         return await work(lambda quick: _evaluate(expression, replay, receipts, quick))
 
@@ -51,12 +42,11 @@ class Reader:
         room = room_beside({})
         page: Json
         if isinstance(value, str):
-            rest = value[offset : offset + room + 1]
-            page = rest if (shortened := cut(rest, room)) == rest else shortened[:-1]
+            page = fitting_text(value, offset, room)
         elif isinstance(value, list):
             page = fitting(islice(value, offset, None), room)
         elif isinstance(value, dict):
-            page = dict(fitting(islice(value.items(), offset, None), room))
+            page = dict(fitting(map(list, islice(value.items(), offset, None)), room))
         else:
             return {"value": value}
         reply: Reply = {"value": page}

@@ -61,5 +61,11 @@ def fitting(items: Iterable[Json], room: int) -> list[Json]:
     return taken
 
 
+def fitting_text(text: str, offset: int, room: int) -> str:
+    """The characters from `offset` on that fit in so many bytes."""
+    rest = text[offset : offset + room + 1]
+    return rest if (shortened := cut(rest, room)) == rest else shortened[:-1]
+
+
 def moment(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

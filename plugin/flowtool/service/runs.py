@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from flowtool.errors import FlowError
 from flowtool.language.model import Workflow
+from flowtool.language.source import tool_name
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.local.runner import Runner
 from flowtool.runtime.records import Letter
@@ -49,7 +50,7 @@ class RunService:
 
     async def newest(self, workflow: str | None, status: str | None, offset: int = 0) -> Reply:
         await self.runner.fetch_all()
-        rows = self.store.runs.newest(workflow, status, offset, _RUNS_PER_PAGE + 1)
+        rows = self.store.runs.newest(workflow and tool_name(workflow), status, offset, _RUNS_PER_PAGE + 1)
         reply: Reply = {"runs": list(map(reports.run_line, rows[:_RUNS_PER_PAGE]))}
         return reply | {"next_offset": offset + _RUNS_PER_PAGE} if rows[_RUNS_PER_PAGE:] else reply
 

@@ -1,6 +1,5 @@
 """Writes a composed workflow into the project, keeping the version that it replaces."""
 
-import os
 import time
 from hashlib import sha256
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from flowtool.errors import FlowError
 from flowtool.language.source import read_text
+from flowtool.service.writing import write_whole as write_whole
 from flowtool.values import Json
 
 if TYPE_CHECKING:
@@ -64,17 +64,3 @@ def save(service: "Service", workflow: "Workflow", base: Json) -> Json:
 def saved(service: "Service", name: str, text: str) -> dict[str, Json]:
     file = service.places.show(Path(service.library.files()[name]))
     return {"saved": name, "file": file, "version": version_of(text)}
-
-
-def write_whole(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        path.parent.mkdir(exist_ok=True)
-        with draft.open("wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise FlowError("file_error", f"{path} can't be written: {error.strerror}") from None

@@ -63,8 +63,18 @@ class Service:
         return self.library.cached(name) or await asyncio.to_thread(self.library.get, name)
 
     async def startable(self, name: str) -> "Workflow":
-        """Checked against its servers' tools and this machine's models too. A call trusts the file and its servers."""
+        return await self._ready(await self.workflow(name))
+
+    async def exposed(self, name: str) -> "Workflow":
+        """As `startable`. One that is not exposed is refused before any of its servers is started to check it."""
         workflow = await self.workflow(name)
+        if not workflow.expose:
+            problem = f"`{workflow.name}` has `expose: false`: only other workflows and the CLI can call it"
+            raise FlowError("not_exposed", problem)
+        return await self._ready(workflow)
+
+    async def _ready(self, workflow: "Workflow") -> "Workflow":
+        """Checked against its servers' tools and this machine's models too. A call trusts the file and its servers."""
         if workflow.needs_more_checks:
             from flowtool.service.checking import require_ready
 

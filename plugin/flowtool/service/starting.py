@@ -6,6 +6,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from typing import TypeAlias
+
+from msgspec import structs
 
 from flowtool.engine.interpreter import INPUTS
 from flowtool.errors import FlowError
@@ -17,38 +20,24 @@ from flowtool.runtime.local.host import LocalHost
 from flowtool.runtime.local.runner import Runner
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.memo import reusable
-from flowtool.runtime.records import Entry, Mandate, Output, Record, Restart, RunOptions
+from flowtool.runtime.records import Blob, Entry, Mandate, Output, Record, Restart, RunOptions
 from flowtool.service.estimates import estimate
 from flowtool.service.plan import plan
 from flowtool.values import Json, decode, encode, readable
+
+Composed: TypeAlias = Mandate
 
 _ID_LETTERS = "23456789abcdefghijkmnpqrstuvwxyz"
 
 
 @dataclass(frozen=True)
-class Composed:
-    """For a workflow that a model wrote: the makings of its run's mandate."""
-
-    powers: list[str]
-    request: str
-    details: str
-    errand: str | None = None
-    arguments: Json = None
-    always_asks: bool = False
-    is_trusted: bool = False
-
-
-@dataclass(frozen=True)
 class Options:
-    composed: Composed | None = None
+    mandate: Mandate | None = None
+    """Its `details` are plain text here. Each run stores a copy, with its inputs added."""
     idempotency_key: str | None = None
     reuse: str | None = None
     stop_after: str | None = None
-    budget: dict[str, Json] | None = None
-    """Over the run, besides its own."""
-    state_key: str | None = None
-    initial_state: dict[str, Json] | None = None
-    """For the names that it does not remember yet."""
+    for_goal: RunOptions | None = None
     on_store: Callable[[str], None] | None = None
     """Called with each new run's id, inside the transaction that stores it. If it raises, no run is stored."""
 
@@ -61,8 +50,9 @@ async def start_runs(
     options = _with_cost_consent(runner.environment, workflow, len(batch), options)
     if options.reuse is not None:
         await runner.fetch(options.reuse)
+    is_errand = options.mandate and options.mandate.errand
     drafts = []
-    for index, inputs in enumerate([{}] if options.composed and options.composed.errand else _bound(workflow, batch)):
+    for index, inputs in enumerate([{}] if is_errand else _bound(workflow, batch)):
         key = options.idempotency_key
         if key is not None and index:
             key = f"{key}\0{index}"
@@ -91,10 +81,11 @@ async def start_runs(
 
 def _with_cost_consent(environment: Environment, workflow: Workflow, runs: int, options: Options) -> Options:
     """An unknown cost may be any, so it counts as above the limit."""
-    most, composed = environment.config.confirm_above, options.composed
-    if most is None or (composed and composed.errand) or not (guess := estimate(workflow, environment)):
+    most, mandate = environment.config.confirm_above, options.mandate
+    if most is None or (mandate and mandate.errand) or not (guess := estimate(workflow, environment)):
         return options
-    costs, budget, wave = [guess.usage.cost], (options.budget or {}).get("cost"), guess.wave.cost
+    costs, wave = [guess.usage.cost], guess.wave.cost
+    budget = (options.for_goal.budget or {}).get("cost") if options.for_goal else None
     if budget is not None and wave is not None:  # requests that begin together all get past a budget
         costs.append(max(budget, wave))
     bounds = [cost * runs for cost in costs if cost is not None]
@@ -104,8 +95,8 @@ def _with_cost_consent(environment: Environment, workflow: Workflow, runs: int, 
     notice = (
         f"It may cost {price}{f' for all {runs} runs' if runs > 1 else ''}, and policy.confirm_above is ${most:.2f}."
     )
-    composed = composed or Composed([], f"Run {workflow.name}?", "\n".join(plan(workflow)), is_trusted=True)
-    return replace(options, composed=replace(composed, request=f"{composed.request} {notice}", always_asks=True))
+    mandate = mandate or Mandate([], f"Run {workflow.name}?", Blob("\n".join(plan(workflow))), is_trusted=True)
+    return replace(options, mandate=structs.replace(mandate, request=f"{mandate.request} {notice}", always_asks=True))
 
 
 def _bound(workflow: Workflow, batch: Sequence[Mapping[str, Json]]) -> list[dict[str, Json]]:
@@ -128,16 +119,14 @@ async def _draft(
 ) -> tuple[LocalHost, list[Entry]]:
     """A run, ready to be stored, and the start of its journal."""
     run_id = "".join(_ID_LETTERS[byte % 32] for byte in secrets.token_bytes(8))
-    request = sha256(encode([workflow.name or workflow.source.text, batch_size, inputs], order="sorted")).hexdigest()[
-        :32
-    ]
-    old = None if options.reuse is None else _reusable_run(runner, options.reuse, workflow, options.composed)
-    mandate = encode(_mandate(runner, run_id, options.composed, inputs, old)) if options.composed else None
-    goal = RunOptions(options.budget, options.state_key, options.initial_state)
-    stored = None if goal == RunOptions() else encode(goal)
+    asked = encode([workflow.name or workflow.source.text, batch_size, inputs], order="sorted")
+    request = sha256(asked).hexdigest()[:32]
+    old = None if options.reuse is None else _reusable_run(runner, options.reuse, workflow, options.mandate)
+    mandate = encode(_stored_mandate(runner, run_id, options.mandate, inputs, old)) if options.mandate else None
+    goal = encode(options.for_goal) if options.for_goal else None
     name = workflow.name or "(draft)"
     run = RunRow(
-        run_id, name, workflow.digest, options.stop_after, key, request, time.time(), mandate, tracing.parent(), stored
+        run_id, name, workflow.digest, options.stop_after, key, request, time.time(), mandate, tracing.parent(), goal
     )
     host = runner.new_host(run, workflow)
     restart = [await _reuse(runner, host, old)] if old else []
@@ -148,8 +137,8 @@ async def _draft(
     return host, entries
 
 
-def _mandate(runner: Runner, run_id: str, composed: Composed, inputs: Json, old: RunRow | None) -> Mandate:
-    powers, details = composed.powers, composed.details
+def _stored_mandate(runner: Runner, run_id: str, mandate: Mandate, inputs: Json, old: RunRow | None) -> Mandate:
+    powers, details = mandate.powers, mandate.details.text
     if inputs:
         details = f"{details}\n\nInputs: {readable(inputs)}"
     if old and old.mandate:  # it gets that run's outputs and files, so it needs what that run needed
@@ -159,18 +148,15 @@ def _mandate(runner: Runner, run_id: str, composed: Composed, inputs: Json, old:
     if blob.masked and powers:  # the person would be shown `***` in place of part of what runs
         problem = "its text or inputs hold the value of a secret. Write `${{ secrets.NAME }}` instead"
         raise FlowError("misplaced_secret", problem)
-    return Mandate(
-        powers, composed.request, blob, composed.errand, composed.arguments, composed.always_asks, composed.is_trusted
-    )
+    return structs.replace(mandate, powers=powers, details=blob)
 
 
-def _reusable_run(runner: Runner, old_id: str, workflow: Workflow, composed: Composed | None) -> RunRow:
+def _reusable_run(runner: Runner, old_id: str, workflow: Workflow, mandate: Mandate | None) -> RunRow:
     old = runner.store.runs.get(old_id)
     if old.ended is None:
         raise FlowError("cannot_reuse", f"run {old_id} is still {old.status}: let it end, or cancel it, first")
-    if old.is_composed != bool(composed and not composed.is_trusted) or (
-        workflow.name and workflow.name != old.workflow
-    ):
+    is_composed = mandate is not None and not mandate.is_trusted
+    if old.is_composed != is_composed or workflow.name not in ("", old.workflow):
         problem = f"run {old_id} is of {old.workflow}. A saved workflow reuses its own runs, and a draft a draft's"
         raise FlowError("cannot_reuse", problem)
     return old

@@ -12,7 +12,6 @@ from flowtool.errors import FlowError
 from flowtool.language.issues import choices
 from flowtool.runtime import tracing
 from flowtool.service.answers import Answerer
-from flowtool.service.listing import exposed_workflow
 from flowtool.service.notifying import unattended
 from flowtool.service.replies import Reply, refusal
 from flowtool.service.service import Service
@@ -73,7 +72,7 @@ class Hooks:
         if not isinstance(inputs, dict):
             problem = "the body must be a JSON object of inputs. To give all of it as one input, add ?input=NAME"
             raise FlowError("bad_arguments", problem)
-        workflow = await exposed_workflow(self._service, request.path_params["name"])
+        workflow = await self._service.exposed(request.path_params["name"])
         # A sender gives one event's id to every hook that it calls.
         options = Options(idempotency_key=key and f"hook {workflow.name} {key}", on_store=unattended(self._service))
         with tracing.joined(request.headers):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from flowtool.service.catalog.entry import Entry, Kind
 from flowtool.service.catalog.inventory import Inventory
 from flowtool.service.catalog.search import ranked
-from flowtool.service.replies import Reply, fitting, room_beside
+from flowtool.service.replies import Reply, fitting, fitting_text, room_beside
 from flowtool.values import cut
 
 _RESULTS = 8
@@ -47,10 +47,7 @@ def server_tools(inventory: Inventory, server: Entry, offset: int) -> Reply:
 
 def text_page(head: Reply, key: str, text: str, offset: int) -> Reply:
     """`head`, and as much of the text as fits beside it."""
-    room = room_beside(head)
-    rest = text[offset : offset + room + 1]
-    part = rest if (shortened := cut(rest, room)) == rest else shortened[:-1]
-    return head | _page(key, part, offset, len(text))
+    return head | _page(key, fitting_text(text, offset, room_beside(head)), offset, len(text))
 
 
 def _page(key: str, part: Sequence[object], offset: int, total: int) -> Reply:

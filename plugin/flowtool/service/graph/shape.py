@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from flowtool.language.model import Action, Block, Branch, Call, Group, Loop, Node, Stop, Workflow
+from flowtool.service.expressions import unbraced
 from flowtool.values import Json, as_text
 
 Kind: TypeAlias = Literal[
@@ -108,9 +109,7 @@ class _Tracer:
             self.edges.append(Edge(choice, case, "case", "else"))
 
     def _text(self, written: Json) -> str:
-        """An expression as it is written, less the braces around it."""
-        text = "" if written is None else as_text(written).strip()
-        return self._redact(text[3:-2].strip() if text.startswith("${{") and text.endswith("}}") else text)
+        return "" if written is None else self._redact(unbraced(as_text(written)))
 
 
 def _kind(node: Node) -> Kind:

@@ -2,13 +2,13 @@
 
 import json
 import os
-import tempfile
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
 from flowtool.errors import FlowError
 from flowtool.service.hosts import jsonc
+from flowtool.service.writing import write_whole
 from flowtool.values import Json
 
 _BOM = "\ufeff"
@@ -29,22 +29,8 @@ def read_text(path: Path) -> str:
 
 
 def write_text(path: Path, text: str, *, private: bool = False) -> None:
-    """All or nothing. A file keeps its permissions, and a link stays a link."""
-    path, draft = Path(os.path.realpath(path)), None
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600 if private else 0o666))
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
-            draft = Path(file.name)
-            file.write(text.encode(errors="surrogateescape"))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.chmod(path.stat().st_mode)
-        draft.replace(path)
-    except OSError as error:
-        if draft:
-            draft.unlink(missing_ok=True)
-        raise FlowError("file_error", f"{path} can't be written: {error.strerror}") from None
+    """A link stays a link."""
+    write_whole(Path(os.path.realpath(path)), text, private=private)
 
 
 def read_document(path: Path) -> dict[str, Json]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 from itertools import pairwise
 from textwrap import dedent
+from threading import Lock
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
@@ -23,6 +24,8 @@ ROLE = "x-role"
 """What the language makes of a value, where its JSON type doesn't tell: `step`, `condition`, `expression`,
 `duration`, or `text` for a key that turns any value into text."""
 
+_PARSING = Lock()
+"""Before Python 3.11.8, two threads that parse source at once can fail with a SystemError."""
 _DURATION = TypeAdapter(Duration).json_schema()
 
 
@@ -117,7 +120,8 @@ def _docstrings(owner: type) -> dict[str, str]:
     if owner is BaseModel:
         return {}
     try:
-        [definition] = ast.parse(dedent(inspect.getsource(owner))).body
+        with _PARSING:  # `getsource` parses too
+            [definition] = ast.parse(dedent(inspect.getsource(owner))).body
     except (OSError, TypeError, SyntaxError):
         return {}
     found = {}

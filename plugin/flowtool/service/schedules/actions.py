@@ -5,7 +5,6 @@ import re
 import secrets
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from msgspec import Struct, convert, to_builtins
 from msgspec.structs import replace
@@ -15,17 +14,16 @@ from flowtool.language.issues import choices
 from flowtool.language.model import Workflow
 from flowtool.language.source import tool_name
 from flowtool.runtime.local.schedules import Plan, Schedule
+from flowtool.runtime.records import Blob, Mandate
 from flowtool.service.estimates import estimate
 from flowtool.service.replies import Reply
 from flowtool.service.schedules import goals, showing
 from flowtool.service.schedules.cadence import next_tick
 from flowtool.service.schedules.plans import checked_plan
-from flowtool.service.schedules.ticking import paused, schedules_of
-from flowtool.service.starting import Composed, Options
+from flowtool.service.schedules.ticking import paused
+from flowtool.service.service import Service
+from flowtool.service.starting import Options
 from flowtool.values import Json, clip, listing
-
-if TYPE_CHECKING:
-    from flowtool.service.service import Service
 
 _ACTIONS = ("set", "list", "get", "pause", "resume", "close")
 _ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
@@ -43,7 +41,7 @@ class _Change(Struct):
 
 
 async def act(
-    service: "Service",
+    service: Service,
     action: str,
     *,
     by_person: bool,
@@ -68,7 +66,7 @@ async def act(
     if action == "set":
         return await _set(service, name, id, given, by_person)
     if action == "list":
-        found = [each for each in schedules_of(service).all() if name in (None, each.plan.workflow)]
+        found = [each for each in service.runs.store.schedules.all() if name in (None, each.plan.workflow)]
         return showing.listed(service, [each for each in found if id in (None, each.id)], offset)
     schedule = _find(service, name, id)
     if action == "resume":
@@ -78,13 +76,13 @@ async def act(
     return showing.whole(service, schedule, offset)
 
 
-def errand(service: "Service", workflow: Workflow, arguments: Json) -> Json:
+def errand(service: Service, workflow: Workflow, arguments: Json) -> Json:
     """Carries out a change that has been consented to. Safe to repeat, as it is after a crash."""
     return _carry_out(service, convert(arguments, _Change))
 
 
-def _find(service: "Service", workflow: str | None, schedule_id: str | None) -> Schedule:
-    schedules = schedules_of(service)
+def _find(service: Service, workflow: str | None, schedule_id: str | None) -> Schedule:
+    schedules = service.runs.store.schedules
     if schedule_id is not None and (schedule := schedules.get(schedule_id)):
         if workflow not in (None, schedule.plan.workflow):
             raise FlowError("bad_arguments", f"the schedule `{schedule.id}` is of `{schedule.plan.workflow}`")
@@ -104,7 +102,7 @@ def _find(service: "Service", workflow: str | None, schedule_id: str | None) -> 
 
 
 async def _set(
-    service: "Service", name: str | None, schedule_id: str | None, given: dict[str, Json], by_person: bool
+    service: Service, name: str | None, schedule_id: str | None, given: dict[str, Json], by_person: bool
 ) -> Reply:
     if schedule_id is not None and not _ID.fullmatch(schedule_id):
         problem = f"`{clip(schedule_id, 80)}` can't be an id: use up to 64 ASCII letters, digits, `_`, `-` and `.`"
@@ -118,10 +116,12 @@ async def _set(
     workflow = await _workflow(service, name, by_person)
     plan = await asyncio.to_thread(checked_plan, service, workflow, given, time.time())
     schedule_id = schedule_id or name
-    return await _request(service, workflow, schedule_id, plan, schedules_of(service).get(schedule_id), by_person)
+    return await _request(
+        service, workflow, schedule_id, plan, service.runs.store.schedules.get(schedule_id), by_person
+    )
 
 
-async def _resume(service: "Service", schedule: Schedule, by_person: bool) -> Reply:
+async def _resume(service: Service, schedule: Schedule, by_person: bool) -> Reply:
     if _unended(schedule).status == "active":
         return showing.whole(service, schedule)
     workflow = await _workflow(service, schedule.plan.workflow, by_person)
@@ -129,7 +129,7 @@ async def _resume(service: "Service", schedule: Schedule, by_person: bool) -> Re
     return await _request(service, workflow, schedule.id, schedule.plan, schedule, by_person)
 
 
-async def _workflow(service: "Service", name: str, by_person: bool) -> Workflow:
+async def _workflow(service: Service, name: str, by_person: bool) -> Workflow:
     workflow = await service.workflow(name)
     if not workflow.expose and not by_person:
         raise FlowError("not_exposed", f"`{name}` has `expose: false`: only a person can schedule it, at a terminal")
@@ -137,7 +137,7 @@ async def _workflow(service: "Service", name: str, by_person: bool) -> Workflow:
 
 
 async def _request(
-    service: "Service", workflow: Workflow, schedule_id: str, plan: Plan, old: Schedule | None, by_person: bool
+    service: Service, workflow: Workflow, schedule_id: str, plan: Plan, old: Schedule | None, by_person: bool
 ) -> Reply:
     change, now = _Change(schedule_id, plan, old.edition if old else None, _edition()), time.time()
     if by_person:
@@ -152,15 +152,15 @@ async def _request(
         request += f" This replaces the schedule {old.id}."
         details += f"\n\nIn place of:\n{showing.details(old.plan, now)}"
     powers = ["schedule", "model"] if plan.goal and plan.goal.judge else ["schedule"]
-    composed = Composed(powers, request, details, "schedule", to_builtins(change))
-    [run] = await service.runs.start(workflow, [{}], Options(composed=composed))
+    mandate = Mandate(powers, request, Blob(details), "schedule", to_builtins(change))
+    [run] = await service.runs.start(workflow, [{}], Options(mandate))
     reply = await service.runs.wait(run, service.environment.config.limits.call_seconds)
     result: Reply = reply.get("result", reply)
     return result
 
 
-def _carry_out(service: "Service", change: _Change) -> Reply:
-    schedules, replaced = schedules_of(service), None
+def _carry_out(service: Service, change: _Change) -> Reply:
+    schedules, replaced = service.runs.store.schedules, None
     with service.runs.store.transaction(sync=True):
         schedule = old = schedules.get(change.id)
         if schedule is None or schedule.edition != change.edition:
@@ -195,10 +195,10 @@ def _aim(plan: Plan) -> object:
     return plan.workflow, plan.inputs, plan.goal and (plan.goal.check, plan.goal.judge, plan.goal.state)
 
 
-def _update(service: "Service", schedule_id: str, change: Callable[[Schedule], Schedule]) -> Schedule:
+def _update(service: Service, schedule_id: str, change: Callable[[Schedule], Schedule]) -> Schedule:
     with service.runs.store.transaction(sync=True):
         changed = change(_find(service, None, schedule_id))
-        return schedules_of(service).put(replace(changed, edition=_edition()))
+        return service.runs.store.schedules.put(replace(changed, edition=_edition()))
 
 
 def _pause(schedule: Schedule) -> Schedule:

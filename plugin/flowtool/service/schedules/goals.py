@@ -1,28 +1,25 @@
 """Goals: their limits, and the verdict on a run."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
 from flowtool.errors import FlowError
-from flowtool.language.cel import compile_expression
 from flowtool.language.issues import Invalid, choices
 from flowtool.language.model import Workflow
 from flowtool.language.source import Source
 from flowtool.language.validation import fill_keys
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.schedules import Goal, Schedule
+from flowtool.service.endings import ending_of, problem_in
 from flowtool.service.estimates import model_issues
-from flowtool.service.notifying import ending_of, problem_in
+from flowtool.service.expressions import compile_query
+from flowtool.service.service import Service
 from flowtool.step import Budget, Keys
 from flowtool.values import Json, clip, encode
 
-if TYPE_CHECKING:
-    from flowtool.service.service import Service
-
 _Words = Annotated[str, Field(min_length=1, max_length=2000)]
-_IN_SCOPE = ("result", "steps", "inputs")
 
 
 class _GoalKeys(Keys):
@@ -33,7 +30,7 @@ class _GoalKeys(Keys):
     state: dict[str, Json] = Field(default_factory=dict)
 
 
-def checked_goal(service: "Service", workflow: Workflow, written: Json) -> Goal:
+def checked_goal(service: Service, workflow: Workflow, written: Json) -> Goal:
     try:
         keys = fill_keys(_GoalKeys, written)
         if (keys.check is None) == (keys.judge is None):
@@ -54,17 +51,13 @@ def checked_goal(service: "Service", workflow: Workflow, written: Json) -> Goal:
 
 
 def _check_names(check: str, workflow: Workflow) -> None:
-    check = check.strip()
-    source = check[3:-2] if check.startswith("${{") and check.endswith("}}") else check
-    for name, *rest in compile_expression(source).references:
-        if name not in _IN_SCOPE:
-            raise FlowError("unknown_name", f"`{name}` is not in scope. {choices(name, _IN_SCOPE)}")
+    for name, *rest in compile_query(check).references:
         known = list(workflow.nodes if name == "steps" else workflow.inputs)
         if name != "result" and rest and rest[0].isidentifier() and rest[0] not in known:
             raise FlowError("unknown_name", f"there is no `{name}.{rest[0]}`. {choices(rest[0], known)}")
 
 
-def judging_workflow(service: "Service", words: str) -> Workflow:
+def judging_workflow(service: Service, words: str) -> Workflow:
     """A run of its own, so that a verdict is journalled, priced, and asked for by one process alone."""
     met = {"judge": words.replace("${{", "$${{"), "steps": [{"id": "met", "type": "value", "value": True}]}
     definition = {
@@ -74,7 +67,7 @@ def judging_workflow(service: "Service", words: str) -> Workflow:
     return service.library.build(Source("goal_judge", "", str(service.places.project), encode(definition).decode()))
 
 
-async def check_verdict(service: "Service", check: str, run_id: str) -> tuple[bool | None, str | None]:
+async def check_verdict(service: Service, check: str, run_id: str) -> tuple[bool | None, str | None]:
     """Whether the goal is met, or None and why that can't be told."""
     try:
         value = await service.runs.reader.value(run_id, check)
@@ -85,7 +78,7 @@ async def check_verdict(service: "Service", check: str, run_id: str) -> tuple[bo
     return None, f"the check must be true or false, but is {clip(encode(value).decode(), 80)}"
 
 
-async def judge_verdict(service: "Service", judge: RunRow | None) -> tuple[bool | None, str | None]:
+async def judge_verdict(service: Service, judge: RunRow | None) -> tuple[bool | None, str | None]:
     if judge is None or judge.status != "succeeded":
         ending = ending_of(judge)
         return None, f"the judge failed: {problem_in(ending)}" if "error" in ending else "the judge was cancelled"
@@ -101,7 +94,7 @@ def with_usage(spent: dict[str, float | None], run: RunRow | None) -> dict[str, 
     return total
 
 
-def budget_left(schedule: Schedule, goal: Goal) -> dict[str, float]:
+def budget_left(schedule: Schedule, goal: Goal) -> dict[str, float | None]:
     return {name: round(most - (schedule.spent.get(name) or 0), 9) for name, most in goal.budget.items()}
 
 

@@ -1,20 +1,16 @@
 """Turns what a caller gives, and the file's own `schedule`, into a checked plan."""
 
-from typing import TYPE_CHECKING
-
 from flowtool.errors import FlowError
 from flowtool.language.model import Workflow
 from flowtool.runtime.local.schedules import Plan
 from flowtool.service.schedules import cadence, goals
+from flowtool.service.service import Service
 from flowtool.values import Json, encode, is_shallow
-
-if TYPE_CHECKING:
-    from flowtool.service.service import Service
 
 _MOST_BYTES = 100_000
 
 
-def checked_plan(service: "Service", workflow: Workflow, given: dict[str, Json], now: float) -> Plan:
+def checked_plan(service: Service, workflow: Workflow, given: dict[str, Json], now: float) -> Plan:
     """`given` holds any of `cron`, `timezone`, `inputs` and `goal`."""
     if not is_shallow(given) or len(encode(given)) > _MOST_BYTES:
         problem = f"a schedule's inputs and goal take at most {_MOST_BYTES:,} bytes and 64 levels: pass a file's path"
@@ -25,12 +21,6 @@ def checked_plan(service: "Service", workflow: Workflow, given: dict[str, Json],
         problem = f"give `cron`, such as `0 9 * * MON-FRI`: `{workflow.name}` has no `schedule` of its own"
         raise FlowError("bad_arguments", problem)
     lines = [cron] if isinstance(cron, str) else cron
-    if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):
-        raise FlowError("bad_cron", "`cron` must be a cron line, or a list of them")
-    if not isinstance(zone, str | None):
-        raise FlowError("bad_timezone", "`timezone` must be a name, such as `Europe/Paris`")
-    if not isinstance(given.get("inputs", {}), dict):
-        raise FlowError("bad_arguments", "`inputs` must be a map")
     try:
         lines = cadence.checked_lines(lines, now)
         zone = cadence.machine_zone(service.environment.environ) if zone is None else cadence.checked_zone(zone)

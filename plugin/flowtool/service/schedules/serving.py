@@ -6,14 +6,12 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from flowtool.runtime.local.schedules import Overtaken
 from flowtool.service import notifying
-from flowtool.service.schedules.ticking import advance, follow_corrected_clock, schedules_of
-
-if TYPE_CHECKING:
-    from flowtool.service.service import Service
+from flowtool.service.endings import problem_in
+from flowtool.service.schedules.ticking import advance, follow_corrected_clock
+from flowtool.service.service import Service
 
 log = logging.getLogger("flowtool")
 
@@ -25,7 +23,7 @@ _NOTIFY = ""
 """Names that job among the schedules' ids."""
 
 
-async def serve(service: "Service") -> None:
+async def serve(service: Service) -> None:
     """Until cancelled."""
     await _Keeper(service).serve()
 
@@ -33,7 +31,7 @@ async def serve(service: "Service") -> None:
 class _Keeper:
     """Each schedule's work is a task of its own, so that a slow or failing one holds up no other."""
 
-    def __init__(self, service: "Service") -> None:
+    def __init__(self, service: Service) -> None:
         self._service = service
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._complaints: dict[str | None, str] = {}
@@ -49,7 +47,7 @@ class _Keeper:
             await asyncio.gather(*self._jobs.values(), return_exceptions=True)
 
     async def _look(self, now: float) -> None:
-        service, schedules = self._service, schedules_of(self._service)
+        service, schedules = self._service, self._service.runs.store.schedules
         if now < self._last_look:
             follow_corrected_clock(service, now)
         self._last_look = now
@@ -68,7 +66,7 @@ class _Keeper:
                 await job(time.time())
             self._complaints.pop(name, None)
         except Exception as error:
-            problem = notifying.problem_in(self._service.refusal(error))
+            problem = problem_in(self._service.refusal(error))
             if problem != self._complaints.get(name):
                 log.warning("%s", f"schedule {name}: {problem}" if name else problem)
             self._complaints[name] = problem

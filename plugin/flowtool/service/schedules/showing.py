@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from msgspec import to_builtins
 
 from flowtool.runtime.local.schedules import Plan, Schedule, Tick
-from flowtool.service.notifying import find_run
+from flowtool.service.endings import find_run
 from flowtool.service.replies import Reply, fitting, room_beside
 from flowtool.service.schedules.cadence import local_time, next_tick
+from flowtool.service.service import Service
 from flowtool.values import Json, as_text, cut, encode, readable
-
-if TYPE_CHECKING:
-    from flowtool.service.service import Service
 
 _TIMES_SHOWN = 5
 _PART_BYTES = 1000
@@ -24,7 +21,7 @@ _AFTER_PAUSE = {
 }
 
 
-def whole(service: "Service", schedule: Schedule, offset: int = 0, **more: Json) -> Reply:
+def whole(service: Service, schedule: Schedule, offset: int = 0, **more: Json) -> Reply:
     """With its history, newest first, from `offset`."""
     mask, plan = service.environment.secrets.masker().value, schedule.plan
     goal = plan.goal and {key: _small(mask(value)) for key, value in to_builtins(plan.goal).items()}
@@ -43,7 +40,7 @@ def whole(service: "Service", schedule: Schedule, offset: int = 0, **more: Json)
     return _paged(reply, "history", ticks, offset)
 
 
-def listed(service: "Service", schedules: list[Schedule], offset: int) -> Reply:
+def listed(service: Service, schedules: list[Schedule], offset: int) -> Reply:
     ordered = sorted(schedules, key=lambda each: each.status in ("met", "closed"))
     return _paged({}, "schedules", [_line(service, each) for each in ordered], offset)
 
@@ -62,7 +59,7 @@ def _paged(reply: Reply, key: str, items: list[Reply], offset: int) -> Reply:
     return reply | {key: shown} | ({"next_offset": end} if end < len(items) else {})
 
 
-def _head(service: "Service", schedule: Schedule) -> Reply:
+def _head(service: Service, schedule: Schedule) -> Reply:
     plan = schedule.plan
     head: Reply = {"id": schedule.id, "workflow": plan.workflow, "status": schedule.status, "cron": plan.cron}
     head |= {"timezone": plan.timezone, "runs": schedule.runs}
@@ -71,7 +68,7 @@ def _head(service: "Service", schedule: Schedule) -> Reply:
     return head
 
 
-def _line(service: "Service", schedule: Schedule) -> Reply:
+def _line(service: Service, schedule: Schedule) -> Reply:
     line = _head(service, schedule)
     if times := _times(schedule.plan, schedule.due, 1):
         line["next_runs"] = times
@@ -81,7 +78,7 @@ def _line(service: "Service", schedule: Schedule) -> Reply:
     return line
 
 
-def _tick_json(service: "Service", schedule: Schedule, tick: Tick) -> Reply:
+def _tick_json(service: Service, schedule: Schedule, tick: Tick) -> Reply:
     shown: Reply = to_builtins(tick) | {"at": local_time(tick.at, schedule.plan.timezone)}
     if tick.run and tick.run == schedule.run and (run := find_run(service, tick.run)):
         shown |= {"status": run.status, "judge": schedule.judge}
@@ -102,7 +99,7 @@ def _small(value: Json) -> Json:
     return value if len(encode(value)) <= _PART_BYTES else cut(as_text(value), _PART_BYTES)
 
 
-def _advice(service: "Service", schedule: Schedule) -> str | None:
+def _advice(service: Service, schedule: Schedule) -> str | None:
     if schedule.reason:
         return _AFTER_PAUSE.get(schedule.reason["code"])
     if schedule.status != "active":

@@ -6,23 +6,21 @@ run is stored in the same transaction as the change that claims it.
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace as with_options
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from flowtool.errors import FlowError
 from flowtool.runtime.local.notices import Notice
 from flowtool.runtime.local.runs import RunRow
-from flowtool.runtime.local.schedules import Goal, Schedule, Schedules, Tick
-from flowtool.service.notifying import ending_of, find_run, notices_of, problem_in
+from flowtool.runtime.local.schedules import Goal, Schedule, Tick
+from flowtool.runtime.records import RunOptions
+from flowtool.service.endings import ending_of, find_run, problem_in
+from flowtool.service.notifying import notices_of
 from flowtool.service.schedules import goals
 from flowtool.service.schedules.cadence import next_tick
+from flowtool.service.service import Service
 from flowtool.service.starting import Options
 from flowtool.values import clip
-
-if TYPE_CHECKING:
-    from flowtool.service.service import Service
 
 log = logging.getLogger("flowtool")
 
@@ -34,13 +32,9 @@ _JOURNAL_TROUBLE = ("storage", "disk_full", "damaged_journal")
 """No fault of the schedule's: the tick stays due."""
 
 
-def schedules_of(service: "Service") -> Schedules:
-    return service.runs.store.schedules
-
-
-async def advance(service: "Service", schedule_id: str, now: float) -> None:
+async def advance(service: Service, schedule_id: str, now: float) -> None:
     """Raises `Overtaken` if another process did it first."""
-    schedule = schedules_of(service).get(schedule_id)
+    schedule = service.runs.store.schedules.get(schedule_id)
     assert schedule
     if schedule.run and _has_ended(find_run(service, schedule.judge or schedule.run)):
         await _settle(service, schedule, schedule.run)
@@ -48,14 +42,14 @@ async def advance(service: "Service", schedule_id: str, now: float) -> None:
         # From now and not from when it was due, so that missed ticks become one.
         ahead = replace(schedule, due=next_tick(schedule.plan.cron, schedule.plan.timezone, now))
         if schedule.run:
-            schedules_of(service).put(replace(ahead, skipped=ahead.skipped + 1))
+            service.runs.store.schedules.put(replace(ahead, skipped=ahead.skipped + 1))
         else:
             await _fire(service, ahead, schedule.due, now)
 
 
-def follow_corrected_clock(service: "Service", now: float) -> None:
+def follow_corrected_clock(service: Service, now: float) -> None:
     """A clock that was far ahead has left ticks due far ahead. After a smaller step back, none may fire twice."""
-    schedules = schedules_of(service)
+    schedules = service.runs.store.schedules
     for each in schedules.all():
         cron, zone = each.plan.cron, each.plan.timezone
         if each.due and each.due > next_tick(cron, zone, now + _CORRECTION_SECONDS):
@@ -66,16 +60,16 @@ def _has_ended(run: RunRow | None) -> bool:
     return run is None or run.ended is not None
 
 
-async def _fire(service: "Service", schedule: Schedule, due: float, now: float) -> None:
+async def _fire(service: Service, schedule: Schedule, due: float, now: float) -> None:
     def claim(run_id: str) -> None:
         fired = _with_tick(schedule, Tick(due, run_id, "running"))
-        schedules_of(service).put(replace(fired, run=run_id, runs=fired.runs + 1))
+        service.runs.store.schedules.put(replace(fired, run=run_id, runs=fired.runs + 1))
         notices_of(service).follow(run_id)
 
-    plan, options = schedule.plan, Options(on_store=claim)
+    plan, for_goal = schedule.plan, None
     if plan.goal:
-        budget = goals.budget_left(schedule, plan.goal) or None
-        options = with_options(options, state_key=schedule.state_key, initial_state=plan.goal.state, budget=budget)
+        for_goal = RunOptions(goals.budget_left(schedule, plan.goal) or None, schedule.state_key, plan.goal.state)
+    options = Options(for_goal=for_goal, on_store=claim)
     try:
         await service.runs.start(await service.workflow(plan.workflow), [plan.inputs], options)
     except FlowError as error:
@@ -84,17 +78,17 @@ async def _fire(service: "Service", schedule: Schedule, due: float, now: float) 
         _record_false_start(service, schedule, due, problem_in(service.refusal(error)), now)
 
 
-def _record_false_start(service: "Service", schedule: Schedule, due: float, problem: str, now: float) -> None:
+def _record_false_start(service: Service, schedule: Schedule, due: float, problem: str, now: float) -> None:
     tick = Tick(due, None, "failed", reason=clip(problem, _REASON_LENGTH))
     after = _concluded(replace(_with_tick(schedule, tick), failures=schedule.failures + 1))
     message = "\n".join(filter(None, [f"{schedule.plan.workflow} could not start: {problem}", _news(schedule, after)]))
     with service.runs.store.transaction():
-        schedules_of(service).put(after)
+        service.runs.store.schedules.put(after)
         notices_of(service).add(Notice("", schedule.plan.workflow, "failed", message), now)
     log.warning("%s", message)
 
 
-async def _settle(service: "Service", schedule: Schedule, run_id: str) -> None:
+async def _settle(service: Service, schedule: Schedule, run_id: str) -> None:
     after = schedule
     if schedule.history and schedule.history[-1].run == run_id:  # or else it has since been set to do another thing
         run, judge = find_run(service, run_id), find_run(service, schedule.judge) if schedule.judge else None
@@ -115,7 +109,7 @@ async def _settle(service: "Service", schedule: Schedule, run_id: str) -> None:
         after = _concluded(replace(schedule, history=[*schedule.history[:-1], tick], failures=failures, spent=spent))
     news = _news(schedule, after)
     with service.runs.store.transaction():
-        schedules_of(service).put(replace(after, run=None, judge=None))
+        service.runs.store.schedules.put(replace(after, run=None, judge=None))
         notices_of(service).remark(run_id, news)
         if schedule.judge:
             notices_of(service).unfollow(schedule.judge)
@@ -137,7 +131,7 @@ def _was_refused(run: RunRow | None) -> bool:
 
 
 async def _verdict(
-    service: "Service", schedule: Schedule, goal: Goal, run_id: str, judge: RunRow | None
+    service: Service, schedule: Schedule, goal: Goal, run_id: str, judge: RunRow | None
 ) -> tuple[bool | None, str | None] | None:
     """None if a judge has only now been started."""
     service.environment.refresh()
@@ -156,9 +150,9 @@ async def _verdict(
     return None
 
 
-def _claim_judging(service: "Service", schedule: Schedule) -> Callable[[str], None]:
+def _claim_judging(service: Service, schedule: Schedule) -> Callable[[str], None]:
     def claim(judge_id: str) -> None:
-        schedules_of(service).put(replace(schedule, judge=judge_id))
+        service.runs.store.schedules.put(replace(schedule, judge=judge_id))
         notices_of(service).follow(judge_id)  # for its waits; its end is not told
 
     return claim

@@ -39,9 +39,8 @@ def failures(case: Case, ending: View) -> list[Reply]:
 def _error_failures(case: Case, expected: ExpectedError, error: Reply) -> Iterator[Reply]:
     if expected.code not in (None, error["code"]):
         yield _mismatch(case, ("error", "code"), expected.code, error["code"])
-    if expected.step is not None and not find_target(case.workflow, expected.step).paths.fullmatch(
-        error.get("step", "")
-    ):
+    step = None if expected.step is None else find_target(case.workflow, expected.step)
+    if step and not step.paths.fullmatch(error.get("step", "")):
         yield _mismatch(case, ("error", "step"), expected.step, error.get("step"))
     if expected.message is not None and expected.message not in error["message"]:
         yield _mismatch(case, ("error", "message"), expected.message, error["message"])
