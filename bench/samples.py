@@ -8,27 +8,29 @@ RELEASE_COMMITS = 100
 _WORDS = ["order", "invoice", "cart", "price", "stock", "refund", "search", "session", "report", "export"]
 
 
-def write_samples(folder):
+def write_samples(folder, scale):
     pick = random.Random(0)
-    _repository(folder, pick)
-    (folder / "orders.csv").write_text("id,date,customer,region,product,quantity,amount\n" + "".join(_orders(pick)))
-    (folder / "app.log").write_text("".join(_log(pick)))
+    _repository(folder, pick, scale)
+    (folder / "orders.csv").write_text(
+        "id,date,customer,region,product,quantity,amount\n" + "".join(_orders(pick, ORDERS * scale))
+    )
+    (folder / "app.log").write_text("".join(_log(pick, LOG_LINES * scale)))
     (folder / ".gitignore").write_text("/*\n!/src\n")
 
 
-def _orders(pick):
-    for n in range(ORDERS):
+def _orders(pick, count):
+    for n in range(count):
         date = f"2026-{pick.randint(1, 12):02}-{pick.randint(1, 28):02}"
         region = pick.choice(["North", "South", "East", "West", "Central"])
         what = f"SKU-{pick.randrange(500):04},{pick.randint(1, 9)},{pick.uniform(5, 500):.2f}"
         yield f"{10_000 + n},{date},customer-{pick.randrange(2000)},{region},{what}\n"
 
 
-def _log(pick):
-    for n in range(LOG_LINES):
+def _log(pick, count):
+    for n in range(count):
         [level] = pick.choices(["INFO", "WARN", "ERROR"], [95, 4, 1])
         said = f"{pick.choice(_WORDS)} request {pick.randrange(10**6)} took {pick.randrange(900)} ms"
-        yield f"2026-06-01T{n // 3600:02}:{n // 60 % 60:02}:{n % 60:02}Z {level} {said}\n"
+        yield f"2026-06-{1 + n // 86400:02}T{n // 3600 % 24:02}:{n // 60 % 60:02}:{n % 60:02}Z {level} {said}\n"
 
 
 def _function(number, pick):
@@ -37,12 +39,12 @@ def _function(number, pick):
     return f"def task_{number}(key):\n{''.join(lines)}{note}\n\n"
 
 
-def _repository(folder, pick):
+def _repository(folder, pick, scale):
     """After the first, each commit rewrites one function in each of up to three files."""
-    files = [[_function(number, pick) for number in range(FUNCTIONS)] for _ in range(FILES)]
+    files = [[_function(number, pick) for number in range(FUNCTIONS)] for _ in range(FILES * scale)]
     stream = []
-    for commit in range(COMMITS):
-        changed = pick.sample(range(FILES), pick.randint(1, 3)) if commit else range(FILES)
+    for commit in range(COMMITS * scale):
+        changed = pick.sample(range(len(files)), pick.randint(1, 3)) if commit else range(len(files))
         subject = f"{pick.choice(['Add', 'Fix', 'Update', 'Remove'])} the {' and the '.join(pick.sample(_WORDS, 2))}"
         stream.append(f"commit refs/heads/main\ncommitter bench <> {1_700_000_000 + commit} +0000\n{_data(subject)}")
         for file in changed:

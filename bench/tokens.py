@@ -24,13 +24,7 @@ from bench.project import Project, scratch_folder
 from bench.table import markdown
 
 EXAMPLES = Path(__file__).parents[1] / "workflows"
-CASES = {
-    "csv_report": (f"{samples.ORDERS:,} orders", {"file": "orders.csv", "group_by": "region", "sum": "amount"}),
-    "hotspots": (f"{samples.COMMITS:,} commits to {samples.FILES} files", {}),
-    "log_triage": (f"{samples.LOG_LINES:,} lines, reduced by a script either way", {}),
-    "release_notes": (f"{samples.RELEASE_COMMITS} commits", {"since": f"HEAD~{samples.RELEASE_COMMITS}"}),
-    "todos": (f"{samples.FILES} files, about one note each", {}),
-}
+SCALES = (1, 10)
 PLAIN_TOOLS = {
     "script": ("Run a command.", ("run", "stdin", "cwd", "env")),
     "read_file": ("Read a file.", ("path",)),
@@ -40,6 +34,19 @@ PLAIN_DEFINITIONS = [
     {"name": name, "description": words, "inputSchema": {"type": "object", "properties": {key: {} for key in keys}}}
     for name, (words, keys) in PLAIN_TOOLS.items()
 ]
+
+
+def cases(scale):
+    """For each example, its data in words, and its inputs."""
+    files, released = samples.FILES * scale, samples.RELEASE_COMMITS * scale
+    report = {"file": "orders.csv", "group_by": "region", "sum": "amount"}
+    return {
+        "csv_report": (f"{samples.ORDERS * scale:,} orders", report),
+        "hotspots": (f"{samples.COMMITS * scale:,} commits to {files:,} files", {}),
+        "log_triage": (f"{samples.LOG_LINES * scale:,} lines, reduced by a script either way", {}),
+        "release_notes": (f"{released:,} commits", {"since": f"HEAD~{released}"}),
+        "todos": (f"{files:,} files, about one note each", {}),
+    }
 
 
 def size(value):
@@ -60,17 +67,18 @@ async def one_by_one(project, name, run):
             yield size({"name": step["type"], "arguments": arguments}) + output["value"]
 
 
-async def main():
+async def measure(scale):
+    """A row for each example, and the bytes of flowtool's definitions."""
     rows = []
     with scratch_folder() as scratch:
-        project = Project(scratch, {name: (EXAMPLES / f"{name}.yaml").read_text() for name in CASES})
+        project = Project(scratch, {name: (EXAMPLES / f"{name}.yaml").read_text() for name in cases(scale)})
         shutil.copy(EXAMPLES / "log_triage.py", project.folder / "workflows")
-        samples.write_samples(project.folder)
+        samples.write_samples(project.folder, scale)
         async with project.serve() as served:
             tools = (await served.client.list_tools()).tools
             ours = size([tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools])
             ours, theirs = ours + size(served.client.instructions), size(PLAIN_DEFINITIONS)
-            for name, (data, inputs) in CASES.items():
+            for name, (data, inputs) in cases(scale).items():
                 reply = await project.call(name, "succeeded", **inputs)
                 assert "result" in reply, f"{name} would need a second call to read its result"
                 ours_call = size({"name": name, "arguments": inputs}) + size(reply)
@@ -79,9 +87,15 @@ async def main():
                 for plain, flowtool in ((sum(calls), ours_call), (sum(calls) + theirs, ours_call + ours)):
                     figures += [f"{plain:,} : {flowtool:,}", f"{flowtool / plain - 1:+.1%}"]
                 rows.append([f"`{name}`", data, *figures])
+    return rows, ours
+
+
+async def main():
+    (usual, definitions), (large, _) = [await measure(scale) for scale in SCALES]
     heading = ["Example", "Data", "Calls, one by one : flowtool", "Bytes of calls and replies", "Change"]
+    rows = [row for both in zip(usual, large, strict=True) for row in both]
     print(markdown([*heading, "With the tool definitions", "Change"], rows))
-    print(f"\nTool definitions: {theirs:,} bytes one by one, {ours:,} with flowtool.")
+    print(f"\nTool definitions: {size(PLAIN_DEFINITIONS):,} bytes one by one, {definitions:,} with flowtool.")
 
 
 if __name__ == "__main__":
