@@ -153,3 +153,19 @@ def test_a_child_never_touches_the_protocol(project, era):
 def test_no_step_gets_the_consoles_token(project):
     project.env["FLOWTOOL_CONSOLE_TOKEN"] = "answers-as-a-person"
     assert project.result("steps: [{id: a, type: script, run: 'echo ${#FLOWTOOL_CONSOLE_TOKEN}'}]") == "0"
+
+
+def test_the_file_of_a_small_output_is_written_anew_if_it_has_lost_its_bytes(project):
+    reply = project.run(
+        """
+        steps:
+          - {id: a, type: value, value: kept}
+          - {id: first, type: script, run: [cat, "${{ steps.a.path }}"]}
+          - {id: q, type: ask, message: Go on?}
+          - {id: again, type: script, run: [cat, "${{ steps.a.path }}"]}
+        """
+    )
+    for file in project.home.rglob("outputs/*"):
+        file.chmod(0o600)
+        file.write_bytes(b"")
+    assert project.call("workflow_answer", run=reply["run"], answer="yes")["result"] == "kept"

@@ -14,7 +14,7 @@ _LONG = 8
 
 
 class Secrets(Mapping[str, str]):
-    """What `secrets.NAME` reads: the environment, else `secrets.env`."""
+    """What `secrets.NAME` reads: the environment, else `secrets.env`. It lists no names, so nothing reads them all."""
 
     def __init__(self, environ: Mapping[str, str], file: Path) -> None:
         self._environ = environ

@@ -67,8 +67,9 @@ class Process:
         for pipe in self._pipes:
             self._pipes[pipe] = lambda chunk: None  # read on, as a closed pipe would kill a daemon
         for _ in range(20):  # the pipes close a moment before the exit shows
-            if self._child.poll() is None:
-                os.sched_yield()
+            if self._child.poll() is not None:
+                break
+            os.sched_yield()
         while (code := self._child.poll()) is None:
             await asyncio.sleep(pause := min(pause * 2, _LOOK_SECONDS))
         return code if code >= 0 else 128 - code
