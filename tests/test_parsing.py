@@ -67,6 +67,41 @@ def test_an_ambiguous_table_names_the_option_that_settles_it(project, content, w
     assert project.result(reading(project, "csv", content, parse={"format": "csv", **fix})) == data
 
 
+def names(project, content, **keys):
+    return [row["name"] for row in project.result(reading(project, "csv", content, **keys))]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'name,n\na,"$1,200.50"\nb,-$2\nc,0.1\nTOTAL,"$1,198.60"\n',
+        "name;n\na;1.200,50 €\nb;(0,5)\nc;3\n;\nSumme:;1.203,00 €\n\n",
+        "name,note,n,m\na,x,1,n/a\nb,y,2,0\nc,z,,0\nGrand Total,,3,0\n",
+    ],
+    ids=short,
+)
+def test_a_labelled_row_of_sums_under_a_table_is_left_out(project, content):
+    assert names(project, content) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    "rows", ["Total,7\nBP,20", "BP,UK\nTotal,France", "Up,2009\nTotal Recall,1990", "1,x\n2,y\n3,", "a,1\nb,2\nc,3"]
+)
+def test_a_row_that_only_resembles_totals_is_data(project, rows):
+    assert names(project, f"name,n\n{rows}\n") == [row.partition(",")[0] for row in rows.split("\n")]
+
+
+@pytest.mark.parametrize(
+    ("footer", "line", "length"),
+    [("Total,7", 4, 1), ("Total,30", 4, 1), (",30", 4, 1), ("All,30\n\nSource: us", 4, 2), ("\nSource: us", 5, 1)],
+)
+def test_a_last_row_that_may_or_may_not_be_data_names_the_option_that_settles_it(project, footer, line, length):
+    content = f"name,n\nShell,10\nBP,20\n{footer}\n"
+    message = project.error(reading(project, "csv", content))["message"]
+    assert f"line {line} may be" in message
+    assert f"`skip_footer: {length}`" in message
+
+
 @pytest.mark.parametrize(
     ("extension", "content", "words"),
     [
@@ -75,6 +110,8 @@ def test_an_ambiguous_table_names_the_option_that_settles_it(project, content, w
         ("json", "", "empty"),
         ("json", "[" * 100_000, "nested too deeply"),
         ("jsonl", "1\n\n{\n", "line 3"),
+        ("jsonl", "[\n1\n]\n", "parse: json"),
+        ("yaml", "a:\n\tb: 1\n", "line 2: this line has a tab"),
         ("yaml", "a: 1\na: 2\n", "line 2"),
         ("yaml", ALIAS_BOMB, "aliases"),
         ("toml", "a = 1\nb =\n", "line 2"),

@@ -22,13 +22,14 @@ def parse(
     encoding: str = "utf-8",
     separator: str | None = None,
     skip_lines: int | None = None,
+    skip_footer: int | None = None,
 ) -> Json:
     """`raw` as plain JSON values. Raises `parse_error`, with the line and the cause."""
     try:
         if format == "csv":
             from flowtool.runtime.formats.table import parse_table
 
-            return parse_table(to_exact_text(raw, encoding), separator, skip_lines)
+            return parse_table(to_exact_text(raw, encoding), separator, skip_lines, skip_footer)
         if format not in _PARSERS:
             raise ValueError(f"the formats are {listing(['csv', *_PARSERS])}")
         return _PARSERS[format](raw, encoding)
@@ -60,7 +61,8 @@ def _jsonl(raw: bytes, encoding: str) -> Json:
             if line.strip():
                 values.append(decode(line))
         except ValueError as error:
-            raise _json_error(error, line, first_line=number) from None
+            hint = " (for one value over several lines, use `parse: json`)" if line.strip() in (b"[", b"{") else ""
+            raise ValueError(f"{_json_error(error, line, first_line=number)}{hint}") from None
     return values
 
 

@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+
+from flowtool.runtime.formats.footer import footer_length
+from flowtool.runtime.formats.table_row import Row
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t| ]*\n?', re.IGNORECASE)
@@ -16,18 +18,9 @@ _SAMPLE_ROWS = 100
 csv.field_size_limit(2**31 - 1)
 
 
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-    after_gap: bool
-    """An empty row stands above it."""
-
-    @property
-    def filled(self) -> int:
-        return sum(1 for cell in self.cells if cell.strip())
-
-
-def parse_table(text: str, separator: str | None, skip_lines: int | None) -> list[dict[str, str]]:
+def parse_table(
+    text: str, separator: str | None, skip_lines: int | None, skip_footer: int | None
+) -> list[dict[str, str]]:
     """One map for each row below the header. Raises ValueError, naming the line."""
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise ValueError('`separator` must be one character, such as ";" or "\\t"')
@@ -42,10 +35,15 @@ def parse_table(text: str, separator: str | None, skip_lines: int | None) -> lis
     header_is_given = skip_lines is not None
     if not header_is_given:
         rows = rows[_title_length(rows) :]
-    return _records(rows[0], rows[1:], header_is_given) if rows else []
+    if not rows:
+        return []
+    header, *body = rows
+    del body[max(len(body) - (skip_footer or 0), 0) :]
+    records = _records(header, body, header_is_given)  # first, as a misread header is the worse mistake
+    return records[: len(body) - footer_length(body)] if skip_footer is None else records
 
 
-def _rows(lines: list[str], start: int, separator: str, *, spaced: bool = False) -> Iterator[_Row]:
+def _rows(lines: list[str], start: int, separator: str, *, spaced: bool = False) -> Iterator[Row]:
     """The rows that hold anything."""
     reader = csv.reader(islice(lines, start, None), delimiter=separator, skipinitialspace=spaced, strict=True)
     line, after_gap = start + 1, False
@@ -53,7 +51,7 @@ def _rows(lines: list[str], start: int, separator: str, *, spaced: bool = False)
         for cells in reader:
             empty = not "".join(cells).strip()
             if not empty:
-                yield _Row(line, cells, after_gap)
+                yield Row(line, cells, after_gap)
             line, after_gap = start + reader.line_num + 1, empty
     except csv.Error as error:
         raise ValueError(
@@ -65,7 +63,7 @@ def _rows(lines: list[str], start: int, separator: str, *, spaced: bool = False)
 def _is_spaced(lines: list[str], start: int, separator: str) -> bool:
     """Whether the header is typed as `a, b, c`. Otherwise a leading space is part of its value."""
     sample = islice(_rows(lines, start, separator), _SAMPLE_ROWS)
-    header = next((row for row in sample if row.filled > 1), None)
+    header = next((row for row in sample if len(row.values) > 1), None)
     return header is not None and all(cell.startswith(" ") for cell in header.cells[1:])
 
 
@@ -93,13 +91,13 @@ def _fit(lines: list[str], start: int, separator: str) -> tuple[int, int]:
     return split.total(), max(split.values())
 
 
-def _title_length(rows: list[_Row]) -> int:
+def _title_length(rows: list[Row]) -> int:
     """A title is a few lone cells, with an empty row between them and a wider table."""
-    length = next((index for index, row in enumerate(rows) if row.filled > 1), 0)
+    length = next((index for index, row in enumerate(rows) if len(row.values) > 1), 0)
     return length if length and rows[length].after_gap and len(rows) - length > length else 0
 
 
-def _records(header: _Row, rows: list[_Row], header_is_given: bool) -> list[dict[str, str]]:
+def _records(header: Row, rows: list[Row], header_is_given: bool) -> list[dict[str, str]]:
     headings = [cell.strip() for cell in header.cells]
     width = len(headings)
     unnamed = [index for index, heading in enumerate(headings) if not heading]
@@ -132,7 +130,7 @@ def _columns(headings: list[str]) -> dict[str, int]:
     return columns
 
 
-def _no_heading(header: _Row, row: _Row, index: int) -> ValueError:
+def _no_heading(header: Row, row: Row, index: int) -> ValueError:
     otherwise = (
         f"If line {header.line} is the header, set `skip_lines: {header.line - 1}`"
         if index < len(header.cells)
