@@ -45,13 +45,17 @@ def issues_of(expression):
         ("inputs.rows.groupBy(r, r.title).values()[0].first().id", "unknown_field", "There are: title"),
         ("steps.v.data.m", "unknown_field", "There are: n, list, none"),
         ("steps.v.data.list[0].c", "unknown_field", "There are: a, b"),
-        ("steps.open.data.cuont", "unknown_field", "Did you mean `count`?"),
         ("steps.kid.data.sum", "unknown_field", "There are: total"),
         ("steps.each.exit_code", "unknown_field", "`data` lists the outputs"),
         ("steps.each.data[0].title", "wrong_type", "is text"),
         ("steps.sh.text.count", "wrong_type", "write size(x)"),
         ("inputs.rows.title", "wrong_type", "map(x, …)"),
         ("steps.csv.data[0].price * 2", "wrong_type", "int(), double()"),
+        ("steps.csv.data.sortBy(r, -r.price)", "wrong_type", "int() or double()"),
+        ("steps.csv.data.map(r, r.price).sum()", "wrong_type", "int() or double()"),
+        ("default(steps.sh.lines[-1], '')", "wrong_type", "last()"),
+        ("steps.csv.data.sort(r, r.price)", "unknown_function", "sortBy(x, key)"),
+        ("inputs.any.map(k, v, k)", "unknown_name", "transformList"),
         ("'n: ' + steps.sh.exit_code", "wrong_type", "string()"),
         ("steps.sh.text > 3", "wrong_type", "`steps.sh.text` is text"),
         ("steps.sh.text.map(l, l)", "wrong_type", "goes through a list or a map"),
@@ -96,6 +100,7 @@ def test_an_expression_that_can_never_work_is_an_issue(expression, code, said):
         "steps['s' + 'h'].text",
         "(true ? steps.sh : steps.may).status",
         "inputs.name.truncate(3).reverse() + 'a'",
+        "-duration('1h') < duration(inputs.name)",
         "bytes(inputs.name) + b'a'",
     ],
 )
@@ -103,9 +108,10 @@ def test_an_expression_that_may_work_is_left_alone(expression):
     assert issues_of(expression) == []
 
 
-def test_a_field_that_an_open_schema_does_not_list_gets_a_warning():
-    [issue] = issues_of("steps.open.data.total")
-    assert (issue.code, issue.warning) == ("unknown_field", True)
+@pytest.mark.parametrize("field", ["total", "mount"])
+def test_a_field_that_an_open_schema_does_not_list_gets_a_warning(field):
+    [issue] = issues_of(f"steps.open.data.{field}")
+    assert (issue.code, issue.warning, issue.repair) == ("unknown_field", True, None)
     assert "There are: count" in issue.message
 
 
@@ -120,6 +126,7 @@ def test_a_field_that_an_open_schema_does_not_list_gets_a_warning():
         ("type: value, value: 1, for_each: steps.v.data", "not_a_list", "for_each"),
         ("type: value, for_each: [{a: 1}], as: row, value: '${{ row.b }}'", "unknown_field", "value"),
         ("type: workflow, workflow: child, inputs: {cuont: 1}", "unknown_input", "cuont"),
+        ("type: script, run: date, parse: {format: json, separator: ';'}", "bad_value", "parse"),
         ("type: workflow, workflow: child", "missing_key", "count"),
         ("type: workflow, workflow: child, inputs: {count: many}", "bad_value", "count"),
         ("type: workflow, workflow: child, inputs: {count: '${{ inputs.name }}'}", "wrong_type", "count"),
@@ -154,6 +161,38 @@ def test_a_result_is_held_to_the_workflows_output_schema():
         """
     )
     assert [(issue.code, issue.at[-1]) for issue in issues] == [("missing_key", "name"), ("wrong_type", "count")]
+
+
+def test_a_schedules_inputs_must_be_declared_but_need_not_be_all():
+    [issue] = check(
+        """
+        inputs: {folder: string, keep: integer}
+        schedule: {cron: "0 3 * * *", inputs: {days: 7}}
+        steps: [{id: a, type: value, value: 1}]
+        """
+    )
+    assert (issue.code, issue.at) == ("unknown_input", ("schedule", "inputs", "days"))
+
+
+def test_an_expression_in_a_title_gets_a_warning():
+    [issue] = issues_in("type: value, value: 1, title: 'For ${{ inputs.name }}'")
+    assert (issue.code, issue.warning) == ("no_effect", True)
+
+
+@pytest.mark.parametrize(
+    ("schema", "said"),
+    [
+        ("boolean?", "`required: false`"),
+        ("string[]", "{type: array, items: string}"),
+        ("{type: string, required: no}", "true or false"),
+        ("{properties: {a: {type: string, required: true}}}", "a list of a map's `properties`"),
+        ("{type: string, nullable: true}", '[string, "null"]'),
+    ],
+)
+def test_another_languages_way_to_write_a_type_is_given_ours(schema, said):
+    [issue] = check(f"inputs:\n  a: {schema}\nsteps: [{{id: a, type: value, value: 1}}]")
+    assert said in issue.message
+    assert issue.repair is None
 
 
 def test_the_line_and_column_are_inside_a_folded_expression():

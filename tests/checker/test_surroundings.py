@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 
 import pytest
 
@@ -58,11 +59,12 @@ def test_check_shows_all_issues_with_a_caret_and_those_against_the_real_tools(pr
     assert done.returncode == 2
     for part in (
         "job.yaml:2: error: server 'git' has no tool 'log'; its tools: git_status,",
-        "job.yaml:3: error: `git.git_log` has no argument `path`.",
+        "job.yaml:3: warning: `git.git_log` lists no argument `path`.",
         "There are: repo_path, max_count",
         "job.yaml:3: error: `git.git_log` needs the argument `repo_path` [missing_key]",
         'job.yaml:3: error: `args.max_count` does not fit `git.git_log`: "many" is not of type "integer"',
-        " 4 | result: ${{ steps.a.stdout }}\n   |                     ^\n1 file checked: 5 issues",
+        " 4 | result: ${{ steps.a.stdout }}\n   |                     ^\n",
+        "1 file checked: 4 issues, 1 warning",
     ):
         assert part in done.stdout
 
@@ -135,6 +137,39 @@ def test_arguments_are_held_to_the_tools_schema(args, code, is_repaired):
 )
 def test_arguments_that_the_step_makes_fit_are_left_alone(args):
     assert searching(args) == []
+
+
+@pytest.mark.parametrize(
+    ("others", "found"),
+    [({}, [True]), ({"additionalProperties": False}, [False]), ({"additionalProperties": True}, [])],
+)
+def test_an_unlisted_argument_is_refused_only_by_a_schema_that_allows_no_others(others, found):
+    issues = searching("{query: a, limit: 1}", schema=ARGUMENTS | others)
+    assert [issue.warning for issue in issues] == found
+    assert all("There are: query, order, tags" in issue.message for issue in issues)
+
+
+def test_a_slip_for_an_absent_argument_is_refused_until_that_one_is_given_too():
+    [slip] = searching("{query: a, border: newest}")
+    assert (slip.warning, bool(slip.repair)) == (False, True)
+    assert "also write `order: null`" in slip.message
+    assert [issue.warning for issue in searching("{query: a, border: newest, order: null}")] == [True]
+
+
+def test_what_open_schemas_allow_runs_with_a_warning(project):
+    subprocess.run(["git", "init", "-q"], cwd=project.dir, env=project.env, check=True)
+    project.configure(GIT)
+    project.workflow(
+        "job",
+        """
+        steps:
+          - {id: a, type: tool, tool: git.git_status, args: {repo_path: "${{ project.dir }}", short: true}}
+          - {id: b, type: value, value: {name: a, game: b}, output_schema: {type: object, properties: {name: string}}}
+        result: ${{ steps.b.data.game }}
+        """,
+    )
+    assert [each["code"] for each in project.cli_json("check")["warnings"]] == ["unknown_argument", "unknown_field"]
+    assert project.cli_json("run", "job")["result"] == "b"
 
 
 def test_a_tools_output_schema_tells_the_fields_of_its_data():

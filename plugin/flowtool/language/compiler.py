@@ -4,8 +4,11 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from pydantic import TypeAdapter
+
 from flowtool.errors import FlowError
 from flowtool.language import syntax
+from flowtool.language.agent_compiler import AgentCompiler
 from flowtool.language.inputs import read_inputs
 from flowtool.language.issues import Invalid, pointer
 from flowtool.language.model import (
@@ -21,7 +24,6 @@ from flowtool.language.model import (
     Verify,
     Workflow,
 )
-from flowtool.language.model_compiler import ModelCompiler
 from flowtool.language.registry import keys_schema, step_type
 from flowtool.language.repairs import rename
 from flowtool.language.schemas import read_schema, respell
@@ -40,7 +42,7 @@ _SETTING_KEYS = ("timeout", "retry", "idempotent", "parse")
 _TEXTS = {"additionalProperties": {"type": "string"}}
 
 
-class Compiler(ModelCompiler):
+class Compiler(AgentCompiler):
     def __init__(self, reading: Reading, setting: Setting) -> None:
         super().__init__(reading, setting)
         self.lines: dict[str, int] = {}
@@ -57,7 +59,7 @@ class Compiler(ModelCompiler):
             output_schema=self._schema(written, ()),
             env=TemplateCompiler(self.reading, secret_keys={("env",)}).template({"env": env}, ()),
             whole=self._tunable(syntax.Whole, written, (), "timeout", "concurrency"),
-            expose=as_text(written.get("expose", True)).lower() not in ("false", "no", "off", "n", "f", "0"),
+            expose=_is_on(written.get("expose", True)),
             spellings=self.reading.spellings,
             budget=self._budget(written, ()),
             state_key=self._optional(written, (), "state_key"),
@@ -162,6 +164,9 @@ class Compiler(ModelCompiler):
         if written.get("recover") is True and not isinstance(written.get("on_error"), list):
             problem = "`recover` needs a list of steps under `on_error`"
             self.reading.report("misplaced_key", problem, (*at, "recover"))
+        if has_expression(written.get("title")):
+            problem = "`title` is shown as it is written: its expression is not filled in"
+            self.reading.report("no_effect", problem, (*at, "title"), warning=True)
         for key in ("when", "for_each"):
             if key in written and written[key] is None:
                 self.reading.report("bad_value", f"`{key}` is empty: give it an expression", (*at, key))
@@ -264,6 +269,13 @@ def _spread(where: Location, own: dict[str, Json]) -> list[Location]:
         return [where]
     items = own.get(str(where[0]))
     return [(where[0], index, *where[2:]) for index in range(len(items) if isinstance(items, list) else 0)]
+
+
+def _is_on(written: Json) -> bool:
+    try:
+        return written if isinstance(written, bool) else TypeAdapter(bool).validate_python(written)
+    except ValueError:  # reported with the file's other keys
+        return True
 
 
 def _count(written: Json) -> int | None:

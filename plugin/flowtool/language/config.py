@@ -1,11 +1,10 @@
 """The project's `flowtool.yaml` and the user's `config.yaml`."""
 
-import re
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, create_model
+from pydantic import AfterValidator, ByteSize, Field, PositiveInt, create_model
 
 from flowtool.language.engine import Engine
 from flowtool.language.limits import Limits
@@ -13,22 +12,16 @@ from flowtool.language.powers import SCRATCH, checked_pattern
 from flowtool.language.schemas import respell
 from flowtool.language.servers import ServerEntry
 from flowtool.language.source import Reading, read_text
+from flowtool.language.syntax import short_for
 from flowtool.language.validation import check_keys, keys_at
 from flowtool.step import Duration, Keys, ModelEntry, Text
 from flowtool.values import Json
-
-_UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
-
-
-def _bytes(size: Json) -> Json:
-    parts = re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]*)", size.lower()) if isinstance(size, str) else None
-    return int(float(parts[1]) * _UNITS[parts[2]]) if parts and parts[2] in _UNITS else size
 
 
 def _limit_type(name: str) -> Json:
     if name.endswith("_seconds"):
         return Duration
-    return Annotated[int, BeforeValidator(_bytes), Field(gt=0)]
+    return Annotated[ByteSize, Field(gt=0), AfterValidator(int)] if name.endswith("_bytes") else PositiveInt
 
 
 LimitKeys: Json = create_model(
@@ -54,13 +47,9 @@ class Policy(Keys):
     """Lets the CLI answer a person's wait without a terminal."""
 
 
-def _model_alone(entry: Json) -> Json:
-    return entry if isinstance(entry, dict) else {"model": entry}
-
-
 class ProjectFile(Keys):
     mcp_servers: dict[str, ServerEntry] = Field(default_factory=dict)
-    models: dict[str, Annotated[ModelEntry, BeforeValidator(_model_alone)]] = Field(default_factory=dict)
+    models: dict[str, Annotated[ModelEntry, short_for("model")]] = Field(default_factory=dict)
     agents: dict[str, dict[str, Json]] = Field(default_factory=dict)
     workflow_dirs: list[Text] = Field(default_factory=list)
 
@@ -152,7 +141,8 @@ def _read(model: type[F], path: Path, shown: str) -> F:
         schema = {"properties": {"mcp_servers": servers, "mcpServers": servers}}
         written = respell(written, schema, (), reading.spellings)
     if isinstance(written, dict):
-        written = {key: value for key, value in written.items() if value is not None}
+        written = _without_empty_keys(written)
+        written |= {key: _without_empty_keys(written[key]) for key in ("policy", "limits") if key in written}
         if "mcpServers" in written and "mcp_servers" not in written:
             written["mcp_servers"] = written.pop("mcpServers")
             places = reading.document.places
@@ -164,3 +154,8 @@ def _read(model: type[F], path: Path, shown: str) -> F:
     reading.finish()
     assert parsed is not None
     return parsed
+
+
+def _without_empty_keys(written: Json) -> Json:
+    """A key whose lines are all commented out counts as absent."""
+    return {key: value for key, value in written.items() if value is not None} if isinstance(written, dict) else written

@@ -34,20 +34,19 @@ def call_node(owner: Node, callee: Workflow | str) -> Node:
 
 def _inner(owner: Node, type_name: str, body: Body, written: dict[str, Json]) -> Node:
     """It has its owner's place in the file, and none of its keys."""
-    plain = Tunable(Settings, Settings(), _template({}, owner.line))
-    absent = (
-        "title when filter for_each retry_when retry_until check verify output_schema handler budget judge case_judge"
-    )
-    return replace(
-        owner,
+    return Node(
         id=type_name,
         type=type_name,
+        at=owner.at,
+        line=owner.line,
         written=written,
         body=body,
-        settings=plain,
-        sites=[],
-        callees={},
-        **dict.fromkeys(absent.split()),  # type: ignore[arg-type]
+        needs=owner.needs,
+        item_name=owner.item_name,
+        pace=owner.pace,
+        settings=Tunable(Settings, Settings(), _template({}, owner.line)),
+        continues=owner.continues,
+        recovers=owner.recovers,
     )
 
 

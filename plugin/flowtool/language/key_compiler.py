@@ -5,10 +5,7 @@ from typing import TypeVar
 from flowtool.errors import FlowError
 from flowtool.language import syntax
 from flowtool.language.issues import Invalid
-from flowtool.language.model import (
-    Tunable,
-    Workflow,
-)
+from flowtool.language.model import Tunable, Workflow
 from flowtool.language.schemas import Schema, read_schema
 from flowtool.language.setting import Setting
 from flowtool.language.source import Reading

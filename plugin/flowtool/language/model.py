@@ -107,30 +107,30 @@ class Node:
 
     id: str
     type: str
-    title: str | None
+    title: str | None = None
     at: Location
     line: int
     written: dict[str, Json]
     body: Body | None
     """None only in a file that has issues."""
     needs: list[str]
-    when: Template | None
+    when: Template | None = None
     """Decides for the whole step."""
-    filter: Template | None
+    filter: Template | None = None
     """A `when` that names the item."""
-    for_each: Template | None
+    for_each: Template | None = None
     item_name: str
     pace: Tunable[Settings]
     """`concurrency` and `rate`, settled once for all the items."""
     settings: Tunable[Settings]
-    retry_when: Template | None
-    retry_until: Template | None
-    check: Template | None
-    verify: Verify | None
-    budget: Tunable[Spending] | None
-    output_schema: Schema | None
+    retry_when: Template | None = None
+    retry_until: Template | None = None
+    check: Template | None = None
+    verify: Verify | None = None
+    budget: Tunable[Spending] | None = None
+    output_schema: Schema | None = None
     continues: bool
-    handler: Block | None
+    handler: Block | None = None
     recovers: bool
     sites: list[Site] = field(default_factory=list)
     """Its own expressions, without those of the steps inside it."""

@@ -29,6 +29,7 @@ _KEYWORDS = (
     $ref $id $schema $anchor $comment""".split(),  # noqa: SIM905
 )
 TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+_OPTIONAL = "An input with `required: false` or a `default` is optional"
 
 
 class Schema:
@@ -92,8 +93,7 @@ def _tidy(written: Json, at: Location, reading: Reading) -> Json:
         types = schema["type"]
         schema["type"] = list(map(as_text, types)) if isinstance(types, list) else as_text(types)
         for name in sorted(types_of(schema).difference(TYPES)):
-            ours = None if isinstance(types, list) else meant(name, TYPES, SCHEMA_TYPES)
-            advice, repair = (f"Write `{ours}`", [put(type_at, ours)]) if ours else (choices(name, TYPES), None)
+            advice, repair = _advice_on_type(name, None if isinstance(types, list) else type_at)
             reading.report("bad_schema", f"`{name}` is not a type. {advice}", type_at, repair=repair)
     for key, value in written.items():
         here = (*at, key)
@@ -103,6 +103,9 @@ def _tidy(written: Json, at: Location, reading: Reading) -> Json:
             schema[key] = [_tidy(each, (*here, index), reading) for index, each in enumerate(value)]
         elif key in _MAP_OF_SCHEMAS and isinstance(value, dict):
             schema[key] = {name: _tidy(each, (*here, name), reading) for name, each in value.items()}
+        elif key == "required" and not isinstance(value, list):
+            problem = "`required` is true or false on an input itself, and elsewhere a list of a map's `properties`"
+            reading.report("bad_schema", problem, here)
         elif key not in _KEYWORDS and not key.startswith("x-"):
             advice, repair = _advice_on_key(written, here)
             reading.report("unknown_key", f"`{key}` is not a JSON Schema key. {advice}", here, repair=repair)
@@ -112,12 +115,25 @@ def _tidy(written: Json, at: Location, reading: Reading) -> Json:
     return respell(schema, {"properties": wanted}, at, reading.spellings)
 
 
+def _advice_on_type(name: str, at: Location | None) -> tuple[str, Patch | None]:
+    """`at` is None where the name is one of several."""
+    if name.endswith("?"):
+        return _OPTIONAL, None
+    if name.endswith("[]"):
+        return f"Write {{type: array, items: {name.removesuffix('[]')}}}", None
+    if at and (ours := meant(name, TYPES, SCHEMA_TYPES)):
+        return f"Write `{ours}`", [put(at, ours)]
+    return choices(name, TYPES), None
+
+
 def _advice_on_key(schema: dict[str, Json], at: Location) -> tuple[str, Patch | None]:
     key = str(at[-1])
     if ours := meant(key, [each for each in _KEYWORDS if each not in schema], SCHEMA_KEYS):
         return f"Write `{ours}`", [rename(at, ours)]
     if key == "optional":
-        return "An input with `required: false` or a `default` is optional", None
+        return _OPTIONAL, None
+    if key == "nullable":
+        return 'Add null to its types, as in type: [string, "null"]', None
     if "type" not in schema and (schema[key] in TYPES or isinstance(schema[key], dict)):
         return f"Fields go under `properties`: {{type: object, properties: {{{key}: …}}}}", None
     return choices(key, _KEYWORDS), None

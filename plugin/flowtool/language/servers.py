@@ -101,7 +101,7 @@ class ServerEntry(Keys):
     def _without_host_keys(cls, written: Any) -> Any:
         if not isinstance(written, dict):
             return written
-        entry = {key: value for key, value in written.items() if key not in _HOST_KEYS}
+        entry = {key: value for key, value in written.items() if key not in _HOST_KEYS and value is not None}
         if entry.pop("enabled", True) is False:
             entry["disabled"] = True
         return entry

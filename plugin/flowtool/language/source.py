@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from flowtool.language.yaml import Document, load_yaml
 from flowtool.values import Json, Location
 
 _MOST_ISSUES = 200
+_NUMBER_SIGN = re.compile(r" {1,80}#(?:\d.{0,200})?\$\{\{")
 _SETTINGS = {"too_large": " (limits.file_bytes)", "too_deep": " (limits.depth)"}
 
 
@@ -124,10 +125,7 @@ def only_warnings(issues: list[Issue]) -> list[Issue]:
 def _load(text: str, file: str, limits: Limits) -> tuple[Document, list[Issue]]:
     def load(text: str, issues: list[Issue]) -> Document:
         document = load_yaml(text, max_size=limits.file_bytes, max_depth=limits.depth, issues=issues)
-        # An item such as `- ${{ a ? b : c }}` is good YAML, but a map.
-        for at, place in document.places.items():
-            if isinstance(key := at[-1], str) and "${{" in key and key.count("${{") > key.count("}}"):
-                issues.append(Issue("bad_yaml", "`: ` in this expression starts a map: quote the value", at, *place))
+        issues += _misread_expressions(document)
         return document
 
     try:
@@ -147,3 +145,18 @@ def _load(text: str, file: str, limits: Limits) -> tuple[Document, list[Issue]]:
             replace(each, message=each.message + _SETTINGS.get(each.code, ""), file=file) for each in invalid.issues
         ]
         raise Invalid(named) from None
+
+
+def _misread_expressions(document: Document) -> Iterator[Issue]:
+    """Good YAML, but not what was meant: `- ${{ a ? b : c }}` is a map, and `Fix #${{ n }}` ends in a comment."""
+    for at, place in document.places.items():
+        if isinstance(key := at[-1], str) and "${{" in key and key.count("${{") > key.count("}}"):
+            yield Issue("bad_yaml", "`: ` in this expression starts a map: quote the value", at, *place)
+    if not _NUMBER_SIGN.search(document.text):
+        return
+    lines = document.text.split("\n")
+    for at, (line, column) in document.plain_ends.items():
+        if line <= len(lines) and _NUMBER_SIGN.match(lines[line - 1], column - 1):
+            yield Issue(
+                "bad_yaml", "` #` starts a comment, which hides an expression: quote the value", at, line, column
+            )

@@ -1,9 +1,9 @@
 """The keys of a workflow file, of any step, and of the control-flow steps."""
 
 import re
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, PositiveInt, StrictBool, WithJsonSchema
+from pydantic import BeforeValidator, Field, PositiveInt, StrictBool, WithJsonSchema, model_validator
 
 from flowtool.language.engine import Name
 from flowtool.step import Budget, Duration, Keys, Text
@@ -50,6 +50,13 @@ class Parse(Keys):
     """Between the columns of a CSV."""
     skip_lines: Annotated[int, Field(ge=0)] | None = None
     """Above the header of a CSV."""
+
+    @model_validator(mode="after")
+    def _has_options_only_for_csv(self) -> Self:
+        options = sorted(self.model_dump(exclude={"format"}, exclude_none=True))
+        if options and self.format != "csv":
+            raise ValueError(f"takes `{options[0]}` only with `format: csv`")
+        return self
 
 
 class Verify(Keys):
@@ -167,7 +174,7 @@ class Branch(Control):
     """What the `judge` cases are about."""
     model: str | None = None
     """The judge's. By default, `default`."""
-    all: bool = False
+    all: StrictBool = False
     """Run each case that holds, in order. The output is then a list."""
 
 

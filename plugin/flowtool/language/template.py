@@ -12,6 +12,7 @@ from flowtool.language.cel import Budget, Expression, ExpressionError, compile_e
 from flowtool.language.repairs import Edit
 from flowtool.language.source import Reading
 from flowtool.step import has_expression
+from flowtool.step.keys import NULL_FOR_TEXT
 from flowtool.step.pieces import Unclosed, split
 from flowtool.values import Json, Location, as_text, encode
 
@@ -148,7 +149,7 @@ def _into_text(render: Render, source: str, line: int, escapes: bool) -> Render:
     def text(scope: Mapping[str, Any], budget: Budget) -> str:
         value = render(scope, budget)
         if value is None:
-            problem = f"`{source.strip()}` is null where text is wanted; default(x, '') gives a fallback"
+            problem = f"`{source.strip()}` {NULL_FOR_TEXT}"
             raise _on_line(FlowError("null_in_text", problem), line)
         if not escapes:
             return as_text(value)

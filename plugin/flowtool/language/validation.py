@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -12,6 +12,7 @@ from flowtool.language.issues import choices, dotted
 from flowtool.language.repairs import Patch
 from flowtool.language.source import Reading
 from flowtool.step import has_expression
+from flowtool.step.keys import NULL_FOR_TEXT
 from flowtool.values import Json, Location, clip, encode
 
 M = TypeVar("M", bound=BaseModel)
@@ -22,6 +23,7 @@ _WANTED = {
     "int": "a whole number",
     "float": "a number",
     "bool": "true or false",
+    "byte": "a size such as 64MiB or 1GB",
     "list": "a list",
     "dict": "a map",
     "model": "a map",
@@ -52,6 +54,8 @@ def check_keys(
         return model.model_validate(written)
     except ValidationError as error:
         for mistake in _mistakes(_errors(error), written, (), expressions):
+            if mistake.message == NULL_FOR_TEXT:  # that advice is for an expression's result
+                mistake = replace(mistake, message="is empty: give it a value, or write '' for empty text")
             if expressions:  # a workflow, not a config
                 message, repair = _advised(mistake, model, at, reading, also_known)
             else:

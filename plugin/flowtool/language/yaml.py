@@ -25,6 +25,14 @@ _NUMBER = re.compile(
 _SURROGATE_PAIR = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 _WORD = re.compile(r"\w+|\S")
 _CORE_TAG = "tag:yaml.org,2002:"
+# Each with how many lines above the parser's error it may stand.
+_UNSEEN_CAUSES = (
+    (re.compile(r" *\t"), 0, "this line has a tab in its indent: use plain spaces"),
+    (re.compile(r"""[ -]*\xa0|[^'"#]*\w:\xa0"""), 1, "this line has a no-break space: use plain spaces"),
+    (re.compile(r" *`(?=``)"), 0, "this line is a Markdown code fence: remove it"),
+)
+_JSON_COMMENT = (re.compile(r"\s*/(?=[/*])"), 2, "JSON has no comments: remove this line, or start it with `#`")
+UNSEEN_PROBLEMS = frozenset(problem for _, _, problem in (*_UNSEEN_CAUSES, _JSON_COMMENT))
 
 
 @dataclass
@@ -38,6 +46,8 @@ class Document:
     """Numbers and booleans that JSON would spell another way, such as `1.10`."""
     starts: dict[Location, tuple[int, int, int]] = field(default_factory=dict)
     """Line and column of each text, and its last line."""
+    plain_ends: dict[Location, tuple[int, int]] = field(default_factory=dict)
+    """Line and column just after each value that has no quotes."""
     text: str = ""
     added: list[tuple[int, int]] = field(default_factory=list)
     """Line and column of each quote that is in `text` but not in the file."""
@@ -104,6 +114,8 @@ def load_yaml(
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in str(error.problem):  # libyaml looks far ahead, and may meet its own limit first
             raise Invalid([Issue("too_deep", _too_deep(max_depth), (), *_place(error.problem_mark))]) from None
+        if unseen := _unseen_cause(text, _place(error.problem_mark)[0]):
+            raise Invalid([unseen]) from None
         context = f" ({error.context}, from line {_place(error.context_mark)[0]})" if error.context else ""
         problem = f"not valid YAML: {error.problem}{context}"
         raise Invalid([Issue("bad_yaml", problem, (), *_place(error.problem_mark))]) from None
@@ -116,6 +128,17 @@ def load_yaml(
     elif reader.issues:
         raise Invalid(reader.issues)
     return reader.document
+
+
+def _unseen_cause(text: str, line: int) -> Issue | None:
+    """What the parser's own words do not point to. It may stumble only some lines further down."""
+    lines = text.split("\n", line)[:line]
+    is_json = text.lstrip().startswith(("{", "/"))
+    for pattern, reach, problem in (*_UNSEEN_CAUSES, _JSON_COMMENT) if is_json else _UNSEEN_CAUSES:
+        for number in range(len(lines), max(len(lines) - reach - 1, 0), -1):
+            if found := pattern.match(lines[number - 1]):
+                return Issue("bad_yaml", problem, line=number, column=found.end())
+    return None
 
 
 class _Reader:
@@ -205,9 +228,11 @@ class _Reader:
 
     def _scalar(self, event: yaml.ScalarEvent, at: Location) -> Json:
         text = event.value
-        start = _place(event.start_mark)
+        start, end = _place(event.start_mark), _place(event.end_mark)
         start_of_text = (start[0] + 1, 1) if event.style in ("|", ">") else start
-        self.document.starts[at] = (*start_of_text, _place(event.end_mark)[0])
+        self.document.starts[at] = (*start_of_text, end[0])
+        if not event.style:
+            self.document.plain_ends[at] = end
         if event.style == "|":
             self.document.blocks[at] = start[0] + 1
         if event.tag == _CORE_TAG + "str" or (event.style and not event.tag):

@@ -13,6 +13,8 @@ _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d) ?", re.IGNORECASE)
 _OPENING = re.compile(r"(?<!\$)\$\{\{")
 _LONGEST = 100 * 365 * 86400
 
+NULL_FOR_TEXT = "is null where text is wanted; default(x, '') gives a fallback"
+
 
 class Keys(BaseModel):
     """A map with known keys. A key's docstring is its description in the reference."""
@@ -31,7 +33,7 @@ def has_expression(value: Json) -> bool:
 
 def _text(value: Json) -> str:
     if value is None:
-        raise ValueError("is null where text is wanted; default(x, '') gives a fallback")
+        raise ValueError(NULL_FOR_TEXT)
     return as_text(value)
 
 

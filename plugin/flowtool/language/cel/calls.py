@@ -17,8 +17,9 @@ def resolve(source: str, receiver: Node | None, word: Token, arguments: tuple[No
     if function is None:
         raise habits.unknown_function(source, receiver, word)
     if len(arguments) not in function.arity:
+        meant = FUNCTIONS["sortBy"] if (name, len(arguments)) == ("sort", 3) else function
         raise ExpressionError(
-            "unknown_function", f"Wrong number of arguments: write {function.signature}", start=word.start
+            "unknown_function", f"Wrong number of arguments: write {meant.signature}", start=word.start
         )
     if name == "has" and not field_of(arguments[0]):
         raise ExpressionError("bad_expression", "has() takes a field, as in has(a.b); or write key in a")

@@ -76,6 +76,11 @@ class _Dataflow:
             **_TEXTS,
         }
         self._infer(workflow.opening_sites, scope)
+        if workflow.schedule:  # whoever sets it may give the other inputs
+            fitting = self._fitting(f"`{workflow.name}`")
+            fitting.check_inputs(
+                workflow.schedule["inputs"], ("schedule", "inputs"), workflow.inputs, is_complete=False
+            )
         result = self._group(workflow.body, (), scope)
         if workflow.output_schema is None:
             return union([result, *self.stops])
@@ -100,7 +105,7 @@ class _Dataflow:
         self._know(step)
         self._condition(node.retry_until, scope)
         self._condition(node.check, scope)
-        self._infer([site for site in node.sites if _is_for_a_model(site, node)], scope)
+        self._infer([site for site in node.sites if site.at == (*node.at, "verify", "judge")], scope)
         # What a step leaves when it fails may be anything, but an answer is always an answer.
         is_answer = isinstance(node.body, Action) and node.body.kind.waits and node.output_schema is None
         failed = step if is_answer else replace(step, fields={**step.fields, "data": ANY}, output=ANY)
@@ -212,15 +217,6 @@ class _Dataflow:
         if isinstance(written, list):
             return list_of(union([self._value(inner, (*at, index)) for index, inner in enumerate(written)]))
         return self.shapes.get(at, ANY) if isinstance(written, str) and "${{" in written else of_literal(written)
-
-
-def _is_for_a_model(site: Site, node: Node) -> bool:
-    key = site.at[len(node.at) :]
-    return (
-        key[0] == "budget"
-        or key[:2] == ("verify", "judge")
-        or (node.type == "branch" and {"input", "judge"} & {key[0], key[-1]} != set())
-    )
 
 
 def _of_block(output: Shape, is_structured: bool) -> tuple[Shape, bool | None]:

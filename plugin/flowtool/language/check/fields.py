@@ -47,14 +47,16 @@ def report_step_field(findings: Findings, part: Part, step: StepShape, name: str
 
 
 def report_unlisted_field(findings: Findings, part: Part, owner: Part, shape: Shape, name: str) -> None:
-    """A schema that leaves room for other fields gets a warning, unless this is a slip for one that it lists."""
-    fix = misspelling(name, shape.fields)
-    is_slip = fix is not None and name.rstrip("s") != fix.rstrip("s")
-    message = f"{findings.shown(owner)} has no `{name}`. {choices(name, shape.fields)}"
-    if shape.others != "none":
-        message += ". If it is there all the same, list it in the schema or read it with default()"
-    fix = fix if fix and fix.isidentifier() else None
-    findings.report("unknown_field", message, findings.word(part), fix, warning=shape.others != "none" and not is_slip)
+    """Where the schema leaves room for the field, this only warns: if it is absent, reading it fails by name."""
+    shown, word = findings.shown(owner), findings.word(part)
+    if shape.others == "none":
+        fix = misspelling(name, shape.fields)
+        message = f"{shown} has no `{name}`. {choices(name, shape.fields)}"
+        findings.report("unknown_field", message, word, fix if fix and fix.isidentifier() else None)
+    else:
+        advice = "If it is there all the same, list it in the schema or read it with default()"
+        message = f"the schema of {shown} lists no `{name}`. {choices(name, shape.fields)}. {advice}"
+        findings.report("unknown_field", message, word, warning=True)
 
 
 def report_not_a_map(findings: Findings, part: Part, owner: Part, shape: Shape, name: str) -> None:

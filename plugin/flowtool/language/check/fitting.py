@@ -10,7 +10,7 @@ from flowtool.language.repairs import put, rename
 from flowtool.language.schemas import Schema, respell, shorten
 from flowtool.language.source import Reading
 from flowtool.step import has_expression
-from flowtool.step.spelling import meant
+from flowtool.step.spelling import meant, misspelling
 from flowtool.values import Json, Location
 
 # What these demand depends on values that may not be known yet, or is not demanded by every server.
@@ -24,9 +24,11 @@ class Fitting:
     """Whose schema it is, for messages."""
     shape_of: Callable[[Json, Location], Shape]
 
-    def check_inputs(self, written: Json, at: Location, inputs: Inputs) -> None:
+    def check_inputs(self, written: Json, at: Location, inputs: Inputs, *, is_complete: bool = True) -> None:
         if isinstance(written, dict):
-            self._check_names(written, at, inputs, [name for name, each in inputs.items() if each.required], "input")
+            self._check_names(written, at, inputs, "input")
+            if is_complete:
+                self._check_required(written, at, [name for name, each in inputs.items() if each.required], "input")
             given = {name: value for name, value in written.items() if name in inputs and value is not None}
             self._check_values(given, at, inputs.json_schema())
 
@@ -37,29 +39,36 @@ class Fitting:
             return
         written = respell(step.get(key, {}), schema, at, self.reading.spellings)
         if isinstance(written, dict) and (shape := of_schema(schema)).is_a("map"):
-            self._check_fields(written, at, shape, schema, "argument", shape.others != "any")
+            noun = "argument" if key == "args" else "field"
+            if shape.others != "any":
+                self._check_names(written, at, shape.fields, noun, allows_others=shape.others != "none")
+            self._check_required(written, at, schema.get("required", ()), noun)
             written = {name: value for name, value in written.items() if value is not None}
         self._check_values(written, at, schema, numbers_become_text=True)
 
     def check_result(self, written: Json, at: Location, schema: Json) -> None:
         if isinstance(written, dict) and isinstance(schema, dict) and (shape := of_schema(schema)).is_a("map"):
-            self._check_fields(written, at, shape, schema, "field", shape.others == "none")
+            if shape.others == "none":
+                self._check_names(written, at, shape.fields, "field")
+            self._check_required(written, at, schema.get("required", ()), "field")
         self._check_values(written, at, schema)
 
-    def _check_fields(self, written: Json, at: Location, shape: Shape, schema: Json, noun: str, closed: bool) -> None:
-        known = shape.fields if closed else {**shape.fields, **written}
-        self._check_names(written, at, known, schema.get("required", ()), noun)
-
     def _check_names(
-        self, written: Mapping[str, Json], at: Location, known: Collection[str], required: Collection[str], noun: str
+        self, written: Collection[str], at: Location, known: Collection[str], noun: str, allows_others: bool = False
     ) -> None:
+        """A server may ignore what it does not list, and so act without `dry_run` on being given `dry_rn`."""
         absent = [name for name in known if name not in written]
-        unknown = [name for name in written if name not in known]
-        for name in unknown:
-            here = meant(name, absent)
-            message = f"{self.owner} has no {noun} `{name}`. {choices(name, known)}"
+        for name in (name for name in written if name not in known):
+            here = misspelling(name, absent)
+            message = f"{self.owner} {'lists' if allows_others else 'has'} no {noun} `{name}`. {choices(name, known)}"
+            if allows_others and here:
+                message += f". If `{name}` is meant, also write `{here}: null`"
             repair = [rename((*at, name), here)] if here else None
-            self.reading.report(f"unknown_{noun}", message, (*at, name), repair=repair)
+            self.reading.report(
+                f"unknown_{noun}", message, (*at, name), repair=repair, warning=allows_others and not here
+            )
+
+    def _check_required(self, written: Collection[str], at: Location, required: Collection[str], noun: str) -> None:
         for name in required:
             if name not in written:
                 self.reading.report("missing_key", f"{self.owner} needs the {noun} `{name}`", (*at, name))

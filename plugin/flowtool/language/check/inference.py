@@ -60,7 +60,7 @@ class Inference:
             case tree.Unary(operator="!"):
                 return self.condition(node.operand, scope)
             case tree.Unary():
-                return NUMBER if self.shape(node.operand, scope).is_a("number") else ANY
+                return self._negated(node.operand, scope)
             case tree.Chain():
                 return self._chain(node, scope)
             case tree.Conditional():
@@ -92,6 +92,14 @@ class Inference:
             message = f"a condition is true or false, but {self.findings.shown(node)} is {shape}: write a test, as in"
             self.findings.report("not_a_condition", f"{message} {test}", node)
 
+    def _negated(self, node: tree.Node, scope: Scope) -> Shape:
+        if not (shape := self.shape(node, scope)).may_be("number"):
+            hint = ": convert it with int() or double()" if shape.is_a("string") else ""
+            self.findings.report(
+                "wrong_type", f"`-` takes a number, but {self.findings.shown(node)} is {shape}{hint}", node
+            )
+        return NUMBER if shape.is_a("number") else ANY
+
     def _field(self, node: tree.Node, owner: tree.Node, name: str, scope: Scope, is_read_into: bool) -> Shape:
         shape = self.shape(owner, scope, is_read_into=True)
         if name in shape.fields:
@@ -112,6 +120,8 @@ class Inference:
         if not shape.may_be("list", "map"):
             message = f"{self.findings.shown(node.target)} is {shape}, so it has no items"
             self.findings.report("wrong_type", message, node.target)
+        elif shape.is_a("list") and self.findings.source(node.index) == "-1":
+            self.findings.report("wrong_type", "a list's items count from 0: write last() for the last one", node.index)
         return (shape.item if shape.is_a("list") else None if shape.fields else shape.is_a("map") and shape.rest) or ANY
 
     def _map(self, node: tree.MapOf, scope: Scope) -> Shape:
@@ -160,6 +170,9 @@ class Inference:
                 message = f"{function.signature} can't take {self.findings.shown(argument)}, which is {shape}"
                 self.findings.report("wrong_type", message, argument)
                 return ANY
+        if node.name == "sum" and (shapes[0].item or ANY).is_a("string"):
+            message = f"sum() takes numbers, but each item of {self.findings.shown(node.arguments[0])} is text"
+            self.findings.report("wrong_type", f"{message}: convert them with int() or double()", node.arguments[0])
         return _result(node.name, shapes[0] if shapes else NULL)
 
     def _macro(self, node: tree.Macro, scope: Scope) -> Shape:

@@ -47,6 +47,8 @@ def report_name(
     """`members` gives the ids under `steps` and the names under `inputs`."""
     name = reference[0]
     fix, hint = _meaning(reference, in_scope, item_name, members)
+    if re.search(rf"\bmap\(\s*\w+\s*,\s*{name}\s*,", findings.site.expression.source):
+        fix, hint = None, "map() binds one variable: for two, write transformList(key, value, …)"
     for node in occurrences(findings, (name,)):
         findings.report("unknown_name", f"`{name}` is not in scope. {hint}", findings.word(node), fix)
 

@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from flowtool.language.issues import Invalid, Issue
-from flowtool.language.yaml import Document
+from flowtool.language.yaml import UNSEEN_PROBLEMS, Document
 from flowtool.values import clip
 
 _MOST_LINES = 100
@@ -19,7 +19,6 @@ _BLANK = "\x01"
 _FROM_AN_OPENING = re.compile(r"\$\{\{(?:(?!\$\{\{).){0,2000}", re.DOTALL)
 _INSIDE = re.compile(r"""'[^'\n]*'|"[^"\n]*"|[{}]""")
 _HEAD = re.compile(r" *(?:- +)*(?:[\w.-]+: +)?")
-_ODD_SPACE = re.compile(r""" *\t|[^'"#]*\xa0""")
 _COMMENT = re.compile(r"\s+#[^\x01'\"]*\Z")
 _FLOW_SCALAR = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|#.*|([^\s,\[\]{}:](?:(?!:\s| #)[^,\[\]{}])*)""")
 
@@ -63,28 +62,18 @@ def load_with_quotes(text: str, load: Callable[[str, list[Issue]], Document]) ->
         else:
             passed = trouble.line
     if current.document is None:
-        raise Invalid([*(each.issue for each in mended), *(_naming_space(each, text) for each in current.issues)])
+        raise Invalid([*(each.issue for each in mended), *current.issues])
     document = replace(current.document, added=[place for each in mended for place in each.added])
     return document, [*(_with_path(each.issue, document) for each in mended), *current.issues]
 
 
-def _naming_space(issue: Issue, text: str) -> Issue:
-    """A tab or a no-break space looks like any other, so the parser's own words are of no help."""
-    lines = text.split("\n")
-    for number in (issue.line, issue.line - 1) if issue.code == "bad_yaml" else ():
-        if 0 < number <= len(lines) and (odd := _ODD_SPACE.match(lines[number - 1])):
-            name = "a tab in its indent" if odd[0].endswith("\t") else "a no-break space"
-            return replace(issue, line=number, column=odd.end(), message=f"this line has {name}: use plain spaces")
-    return issue
-
-
 def _mending(text: str, trouble: Issue) -> _Mending | None:
+    if trouble.message in UNSEEN_PROBLEMS:
+        return None
     blanked = _blanked(text)
     position = sum(len(line) + 1 for line in text.split("\n")[: trouble.line - 1])
     start = blanked.rfind("\n", 0, position) + 1
     line = blanked[start:].partition("\n")[0].rstrip()
-    if _ODD_SPACE.match(line):
-        return None
     if len(line) > _LONGEST_LINE or not (spans := _needing_quotes(line, "flow" in trouble.message)):
         return None
     written = original = text[start : start + len(line)]

@@ -1,21 +1,17 @@
-"""Compiles what only steps with models have: an agent's preset and callees, and judges."""
+"""Compiles what comes with agents and judges: a preset, and the steps that no file spells out."""
 
 from flowtool.errors import FlowError
 from flowtool.language.inner import call_node, judge_node
 from flowtool.language.issues import choices
 from flowtool.language.key_compiler import KeyCompiler
-from flowtool.language.model import (
-    Action,
-    Branch,
-    Node,
-)
+from flowtool.language.model import Action, Branch, Node
 from flowtool.language.registry import step_type
 from flowtool.language.repairs import texts
 from flowtool.step import TurnTaking
 from flowtool.values import Json, Location, as_text
 
 
-class ModelCompiler(KeyCompiler):
+class AgentCompiler(KeyCompiler):
     def _with_preset(self, written: dict[str, Json], at: Location) -> dict[str, Json]:
         try:
             key = getattr(step_type(as_text(written.get("type"))), "preset_key", None)
