@@ -163,6 +163,18 @@ def test_run_prompts_at_a_terminal_and_shows_the_details_as_plain_text(project):
     assert "\x1b[2J" not in terminal.screen
 
 
+def test_the_question_is_repeated_after_long_details(project):
+    project.workflow(
+        "deploy", "steps: [{id: ok, type: approval, message: Deploy?, details: '${{ lists.range(200) }}'}]"
+    )
+    terminal = Terminal(project, "run", "deploy")
+    terminal.expect("199")
+    terminal.expect("ok: Deploy?")
+    terminal.type("approved [y/n]: ", "n")
+    terminal.type("comment [optional]: ", "")
+    assert terminal.process.wait(30) == 1
+
+
 def test_answer_at_a_terminal_asks_again_after_a_bad_answer(project):
     run = project.run("steps: [{id: q, type: ask, message: How many?, schema: {type: integer, minimum: 5}}]")["run"]
     terminal = Terminal(project, "answer", run)

@@ -12,6 +12,7 @@ from flowtool.service.forms import Form
 from flowtool.service.service import Service
 from flowtool.values import Json, as_text, decode
 
+_LONG_DETAILS = 300
 _YES_OR_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
 
 
@@ -22,9 +23,11 @@ def at_a_terminal() -> bool:
 async def ask(service: Service, run_id: str, wait: WaitRow) -> bool:
     """False if the person ends the input and leaves it open."""
     answers = service.runs.answers
-    say(f"\n{wait.id}: {wait.asked.message}")
+    say(question := f"\n{wait.id}: {wait.asked.message}")
     if details := answers.details(run_id, wait):
         say(details)
+    if len(details) > _LONG_DETAILS:  # they may have pushed it off the screen
+        say(question)
     form = Form(wait.asked.schema)
     while True:
         try:
