@@ -5,6 +5,7 @@ import os
 import sys
 from argparse import Namespace
 from importlib import import_module
+from io import TextIOWrapper
 
 from flowtool.cli.arguments import parser
 from flowtool.errors import FlowError
@@ -16,6 +17,8 @@ def main() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed by whoever started this
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     arguments = parser().parse_args()
     # Parsed outputs are millions of objects with no cycles, which the default threshold would scan again and again.
     gc.set_threshold(200_000, 20, 50)

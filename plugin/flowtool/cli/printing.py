@@ -37,8 +37,7 @@ def show(text: str) -> None:
 def _write(stream: TextIO, text: str) -> None:
     """A reader that has left, as `head` does, must not stop a run or change an exit code."""
     try:
-        stream.buffer.write(text.encode(errors="replace"))
-        stream.buffer.flush()
+        print(text, end="", file=stream, flush=True)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python would try again as it exits
         if not isinstance(error, BrokenPipeError):
