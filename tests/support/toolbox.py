@@ -14,7 +14,7 @@ import sys
 from collections import Counter, defaultdict
 from typing import Any
 
-from mcp import stdio_server, types
+from mcp import MCPError, stdio_server, types
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.runner import serve_loop
@@ -129,7 +129,6 @@ async def paint(ctx: Context, things: list[str], together: int = 1) -> dict[str,
             form = types.ElicitRequestFormParams(message=message, requested_schema=COLOUR)
             request = types.ElicitRequest(params=form)
             return types.InputRequiredResult(input_requests={"colour": request}, request_state=json.dumps(colours))
-        events[f"asked about {thing}"].set()
         colours.append(colour_in(await ctx.session.elicit_form(message, COLOUR, ctx.request_id)))
     return {"colours": dict(zip(things, colours, strict=True)), "begun": counts[things[0]]}
 
@@ -141,6 +140,26 @@ async def ask_until(ctx: Context, event: str) -> str:
     await events[event].wait()
     asking.cancel()
     return "went on alone"
+
+
+@server.tool()
+async def ask_twice(ctx: Context) -> dict[str, Any]:
+    asking = (ctx.session.elicit_form(message, COLOUR, ctx.request_id) for message in ("Walls?", "Roof?"))
+    return {"answers": [str(each) for each in await asyncio.gather(*asking, return_exceptions=True)]}
+
+
+@server.tool()
+async def ask_after_cancel(ctx: Context) -> str:
+    """Its work outlives the call, and asks at the event `ask now`."""
+
+    async def work():
+        await events["ask now"].wait()
+        try:
+            await ctx.session.elicit_form("Still there?", COLOUR)
+        except MCPError:
+            events["was refused"].set()
+
+    return (await asyncio.gather(asyncio.shield(work()), meet(ctx, "stubborn", "never")))[1]
 
 
 def colour_in(response):

@@ -1,7 +1,9 @@
 """Seeing, giving and revoking what a person has allowed for good."""
 
 import time
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from flowtool.errors import FlowError
 from flowtool.runtime.local.consent import describe_power
@@ -15,7 +17,36 @@ def untrusted_servers(service: Service) -> dict[str, str]:
     """What trusting each would store, and what it runs."""
     config = service.environment.refresh()
     trusts = (server_trust(config, name) for name in project_entries(config) if not service.may_start(name))
-    return {trust: service.environment.secrets.redact(describe_power(trust, config)) for trust in trusts if trust}
+    projects = {trust: service.environment.secrets.redact(describe_power(trust, config)) for trust in trusts if trust}
+    return projects | {
+        _trust_in_project(name): f"your own server {name}, in this project's folder, whose code it may then load"
+        for name in config.servers
+        if _is_kept_outside(service, name)
+    }
+
+
+def folder_for_listing(service: Service, server: str) -> Path:
+    """Where to start a server only to look at it. In the project, `python -m X` or `npx X` could load its X."""
+    if not _is_kept_outside(service, server):
+        return service.places.project
+    folder = service.places.make_state() / "empty"
+    with suppress(OSError):  # the server's start then fails, and names the folder
+        folder.mkdir(exist_ok=True)
+    return folder
+
+
+def _is_kept_outside(service: Service, server: str) -> bool:
+    config = service.environment.config
+    entry = config.servers.get(server)
+    if entry is None or entry.url or entry.disabled or server in config.project_servers:
+        return False
+    with suppress(FlowError):  # a journal that can't be read trusts nothing
+        return _trust_in_project(server) not in service.runs.store.grants.for_definition()
+    return True
+
+
+def _trust_in_project(server: str) -> str:
+    return f"server:{server}@project"
 
 
 def trust_servers(service: Service, trusts: list[str]) -> None:

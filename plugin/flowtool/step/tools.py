@@ -84,3 +84,8 @@ def unknown_server(name: str, servers: Collection[str]) -> FlowError:
         "unknown_server",
         f"no server '{clip(name, 80)}' is in mcp_servers; configured servers: {listing(servers)}",
     )
+
+
+def unknown_tool(server: str, name: str, tools: Collection[str]) -> FlowError:
+    message = f"server '{server}' has no tool '{clip(name, 80)}'; its tools: {listing(tools, 60)}"
+    return FlowError("unknown_tool", message)

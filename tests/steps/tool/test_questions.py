@@ -1,5 +1,8 @@
 """A downstream tool that asks for input."""
 
+import os
+import signal
+
 import pytest
 
 from support.project import eventually
@@ -56,26 +59,49 @@ def test_answers_outlast_a_server_that_has_forgotten_the_call(project, box):
     assert answer(project, reply, "white")["result"]["colours"] == {"shed": "red", "fence": "white"}
 
 
-@pytest.mark.parametrize("box", ["stdio sessions", "http sessions"], indirect=True)
-def test_a_question_never_goes_to_another_runs_call(project, box):
+@pytest.mark.parametrize("box", ["http sessions"], indirect=True)
+def test_a_question_on_its_calls_own_stream_passes_other_runs_calls(project, box):
     other = start(project, "other", call("box.meet", mine="other", theirs="release"))
     project.result(call("box.meet", mine="watcher", theirs="other"))
-    asking = start(project, "asking", call("box.paint", things=["boat"]))
-    project.result(call("box.meet", mine="release", theirs="asked about boat"))
-
+    assert answer(project, project.run(call("box.paint", things=["boat"])), "blue")["result"]["colours"] == {
+        "boat": "blue"
+    }
+    project.result(call("box.meet", mine="release", theirs="release"))
     assert project.call("workflow_status", run=other["run"], wait=20)["result"] == "other met release"
-    assert answer(project, asking, "blue")["result"]["colours"] == {"boat": "blue"}
 
 
 @pytest.mark.parametrize("box", ["stdio sessions"], indirect=True)
-def test_questions_that_cannot_be_told_apart_are_kept_within_one_run(project, box):
-    runs = {thing: start(project, thing, call("box.paint", things=[thing], together=2)) for thing in ("cup", "jug")}
-    ends = {thing: project.call("workflow_status", run=each["run"], wait=20) for thing, each in runs.items()}
-    [(thing, waiting)] = [(thing, end) for thing, end in ends.items() if end["status"] == "waiting"]
-    [refused] = [end for end in ends.values() if end["status"] == "failed"]
-    assert "several runs asked a question at once" in refused["error"]["message"]
-    assert question(project, waiting)["message"] == f"What colour is the {thing}?"
+def test_questions_that_could_be_another_runs_are_refused_and_new_runs_are_kept_apart(project, box):
+    other = start(project, "other", call("box.meet", mine="other", theirs="never"))
+    project.result(call("box.meet", mine="watcher", theirs="other"))
+    [first, second] = project.result(call("box.ask_twice"))["answers"]
+    assert "could belong to any of several runs" in first == second
+    assert project.call("workflow_status", run=other["run"]).keys().isdisjoint(["waiting", "result", "error"])
 
+    assert answer(project, project.run(call("box.paint", things=["boat"])), "blue")["result"]["colours"] == {
+        "boat": "blue"
+    }
+
+
+@pytest.mark.parametrize("box", ["stdio sessions"], indirect=True)
+def test_a_cancelled_calls_late_question_reaches_no_other_run(project, box):
+    stubborn = start(project, "stubborn", call("box.ask_after_cancel"))
+    project.result(call("box.meet", mine="watcher", theirs="stubborn"))
+    project.call("workflow_control", run=stubborn["run"], action="cancel")
+    project.result(call("box.meet", mine="watcher", theirs="cancelled stubborn"))
+    assert project.result(call("box.meet", mine="ask now", theirs="was refused")) == "ask now met was refused"
+
+
+@pytest.mark.parametrize("box", ["stdio sessions"], indirect=True)
+def test_any_number_of_runs_may_be_cancelled_at_a_question(project, box):
+    for thing in "abcde":
+        reply = project.run(call("box.paint", things=[thing]))
+        assert question(project, reply)["message"] == f"What colour is the {thing}?"
+        project.call("workflow_control", run=reply["run"], action="cancel")
+
+
+@pytest.mark.parametrize("box", ["stdio sessions"], indirect=True)
+def test_one_runs_items_may_all_ask_at_once(project, box):
     items = {"for_each": "['a', 'b', 'c']", "concurrency": 3}
     run = project.run(call("box.paint", items, things=["${{ item }}"], together=3))["run"]
     while (reply := project.call("workflow_status", run=run, wait=20))["status"] == "waiting":
@@ -94,7 +120,8 @@ def test_a_call_that_stops_waiting_for_its_answer_ends_the_wait(project, box):
 
 @pytest.mark.parametrize("box", ["stdio sessions"], indirect=True)
 def test_a_servers_death_ends_the_wait_for_its_question(project, box):
+    pid = project.result(call("box.about"))["pid"]
     run = project.run(call("box.paint", things=["wall"]))["run"]
-    project.error(call("box.crash", last_words="bye"))
+    os.kill(pid, signal.SIGKILL)
     error = eventually(lambda: project.call("workflow_status", run=run).get("error"))
     assert error["code"] == "server_lost"

@@ -16,10 +16,11 @@ from flowtool.errors import FlowError
 from flowtool.runtime.downstream import messages
 from flowtool.runtime.downstream.link import Link, SessionExpired
 from flowtool.runtime.downstream.questions import Questions, Unanswerable
-from flowtool.step.tools import StateRefused, ToolCaller, ToolInfo, ToolReply
-from flowtool.values import Json, clip, listing
+from flowtool.step.tools import StateRefused, ToolCaller, ToolInfo, ToolReply, unknown_tool
+from flowtool.values import Json
 
 _CLOSE_SECONDS = 2.0
+_LOST = "was lost, with any state it held (the next call reconnects)"
 
 # The SDK's client logs what servers send, unredacted. What matters of it reaches the step as an error.
 for _name in ("client", "mcp.client"):
@@ -37,6 +38,7 @@ class Connection:
         """It takes no new users, and closes when the last has left."""
         self.loss: FlowError | None = None
         """Set if it died, and took the server's state with it."""
+        self.questions = Questions()
         self._name = name
         self._link = link
         self._redact = redact
@@ -45,7 +47,6 @@ class Connection:
         self._start_error: BaseException | None = None
         self._settled = asyncio.Event()
         self._closing = asyncio.Event()
-        self._questions = Questions()
         self._tools: dict[str, ToolInfo] = {}
         self._tools_are_stale = True
         self._listing = asyncio.Lock()
@@ -53,7 +54,12 @@ class Connection:
         self._task.add_done_callback(lambda _: self._settled.set())
         self._task.add_done_callback(lambda _: on_closed(self))
 
-    async def tools(self) -> Mapping[str, ToolInfo]:
+    @property
+    def is_idle(self) -> bool:
+        return not self._users
+
+    async def tools(self, *, anew: bool = False) -> Mapping[str, ToolInfo]:
+        self._tools_are_stale |= anew
         async with self._in_use() as session, self._listing:
             if self._tools_are_stale:
                 self._tools_are_stale = False  # First, so that a change during the listing is not missed.
@@ -65,14 +71,9 @@ class Connection:
         return self._tools
 
     async def describe(self, tool: str) -> ToolInfo:
-        if tool not in self._tools:
-            self._tools_are_stale = True
-        tools = await self.tools()
+        tools = await self.tools(anew=tool not in self._tools)
         if tool not in tools:
-            raise FlowError(
-                "unknown_tool",
-                f"server '{self._name}' has no tool '{clip(tool, 80)}'; its tools: {listing(tools, 60)}",
-            )
+            raise unknown_tool(self._name, tool, tools)
         return tools[tool]
 
     async def call(
@@ -86,12 +87,13 @@ class Connection:
         async def on_progress(progress: float, total: float | None, message: str | None) -> None:
             caller.on_progress(messages.progress_line(progress, total, message))
 
-        async with self._in_use() as session:
-            responses: types.InputResponses = {
-                key: messages.elicit_result(answer) for key, answer in (answers or {}).items()
-            }
-            try:
-                with self._questions.during_call(caller):
+        # From before the server is up, so that another run sees the connection taken.
+        with self.questions.during_call(caller):
+            async with self._in_use() as session:
+                responses: types.InputResponses = {
+                    key: messages.elicit_result(answer) for key, answer in (answers or {}).items()
+                }
+                try:
                     result = await session.call_tool(
                         tool,
                         dict(arguments),
@@ -100,16 +102,20 @@ class Connection:
                         request_state=state,
                         allow_input_required=True,
                     )
-            except MCPError as error:
-                if state is not None and error.code == types.INVALID_PARAMS:
-                    raise StateRefused("tool_error", self._failure(error).message) from None
-                raise
+                except MCPError as error:
+                    if state is not None and error.code == types.INVALID_PARAMS:
+                        raise StateRefused("tool_error", self._failure(error).message) from None
+                    raise
         return messages.tool_reply(result)
 
     def retire(self) -> None:
         self.retired = True
-        if not self._users:
+        if self.is_idle:
             self._shut()
+
+    def give_up(self, reason: str) -> None:
+        self.loss = FlowError("server_lost", f"server '{self._name}' {_LOST}: {reason}")
+        self.retire()
 
     async def close(self) -> None:
         self._shut()
@@ -140,7 +146,7 @@ class Connection:
         finally:
             self._users -= 1
             # A start that nobody waits for any more may be a hung one, so it ends too.
-            if not self._users and (self.retired or self._session is None):
+            if self.is_idle and (self.retired or self._session is None):
                 self._shut()
 
     def _failure(self, error: MCPError) -> FlowError:
@@ -153,7 +159,7 @@ class Connection:
         return FlowError("tool_error", self._redact(f"server '{self._name}' refused the request: {detail}"))
 
     def _lose(self, error: BaseException | None = None) -> FlowError:
-        loss = self._error("server_lost", "was lost, with any state it held (the next call reconnects)", error)
+        loss = self._error("server_lost", _LOST, error)
         if self._session:
             if self._link.is_process or self._session.discover_result is None:
                 self.loss = self.loss or loss
@@ -228,6 +234,6 @@ class Connection:
         self, context: object, params: types.ElicitRequestParams
     ) -> types.ElicitResult | types.ErrorData:
         try:
-            return messages.elicit_result(await self._questions.ask(**messages.question(params)))
+            return messages.elicit_result(await self.questions.ask(**messages.question(params)))
         except Unanswerable as reason:
             return types.ErrorData(code=types.INVALID_REQUEST, message=str(reason))

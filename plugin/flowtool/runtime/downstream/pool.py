@@ -1,13 +1,15 @@
-"""Keeps one warm connection to each server, and knows which runs rely on it."""
+"""Keeps the connections to each server warm, and knows which runs rely on them."""
 
 import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from flowtool.errors import FlowError
 from flowtool.language.servers import ServerEntry
+from flowtool.runtime.downstream.fleet import Fleet
 from flowtool.runtime.downstream.link import Link, SessionExpired
 from flowtool.runtime.downstream.variables import fill_variables
 from flowtool.step.tools import ToolCaller, ToolInfo, ToolReply, split_tool_name, unknown_server
@@ -20,6 +22,16 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _RUNS_REMEMBERED = 10_000
+_PROJECT_VARIABLES = ("workspaceFolder", "PWD", "FLOWTOOL_PROJECT", "CLAUDE_PROJECT_DIR")
+_OUTSIDE = (
+    "It was started outside the project, as no workflow has called it. If it needs the project, run `flowtool trust`"
+)
+
+
+class _Started(NamedTuple):
+    entry: ServerEntry
+    folder: Path
+    fleet: Fleet
 
 
 class Downstream:
@@ -44,17 +56,27 @@ class Downstream:
         self._redact = redact
         self._logins = logins
         self._message_bytes = message_bytes
-        self._current: dict[str, tuple[ServerEntry, Connection]] = {}
+        self._started: dict[str, _Started] = {}
         self._open: set[Connection] = set()
         self._last_used: OrderedDict[tuple[str, str], Connection] = OrderedDict()
 
     async def list_tools(self, server: str) -> Mapping[str, ToolInfo]:
-        return await self._use(server, self._entries(), lambda connection: connection.tools())
+        return await self.look_at(server, self._project_dir)
+
+    async def look_at(self, server: str, folder: Path, *, anew: bool = False) -> Mapping[str, ToolInfo]:
+        """The server's tools. A program that is not running yet is started with `folder` as its project."""
+        entries = self._entries()
+        try:
+            return await _in_fresh_session(lambda: self._fleet(server, entries, folder).first().tools(anew=anew))
+        except FlowError as error:
+            if error.code == "server_unavailable" and folder != self._project_dir:
+                raise FlowError(error.code, f"{error.message}\n{_OUTSIDE}") from None
+            raise
 
     async def describe(self, name: str) -> ToolInfo:
         entries = self._entries()
         server, tool = split_tool_name(name, entries)
-        return await self._use(server, entries, lambda connection: connection.describe(tool))
+        return await _in_fresh_session(lambda: self._fleet(server, entries, self._project_dir).first().describe(tool))
 
     async def call(
         self,
@@ -70,14 +92,16 @@ class Downstream:
         user = (server, caller.run)
         earlier = self._last_used.get(user)
 
-        async def call_on(connection: "Connection") -> ToolReply:
+        async def attempt() -> ToolReply:
+            fleet = self._fleet(server, entries, self._project_dir)
             if earlier and earlier.loss:
                 raise earlier.loss
+            connection = fleet.for_run(caller.run, earlier)
             self._remember(user, connection)
             return await connection.call(tool, arguments, caller, answers, state)
 
         try:
-            return await self._use(server, entries, call_on)
+            return await _in_fresh_session(attempt)
         except FlowError as error:
             if error.code in ("server_lost", "server_unavailable", "login_required"):
                 self._last_used.pop(user, None)  # The run has been told, so its next call starts afresh.
@@ -89,10 +113,10 @@ class Downstream:
         entries = self._entries()
         if server not in entries:
             raise unknown_server(server, entries)
-        return Login(server, self._filled(server, entries[server]), self._logins, self._mask)
+        return Login(server, self._filled(server, entries[server], self._project_dir), self._logins, self._mask)
 
     async def close(self) -> None:
-        self._current.clear()
+        self._started.clear()
         await asyncio.gather(*(connection.close() for connection in self._open))
 
     def _remember(self, user: tuple[str, str], connection: "Connection") -> None:
@@ -101,40 +125,28 @@ class Downstream:
         if len(self._last_used) > _RUNS_REMEMBERED:
             self._last_used.popitem(last=False)
 
-    async def _use(
-        self, server: str, entries: Mapping[str, ServerEntry], action: Callable[["Connection"], Awaitable[T]]
-    ) -> T:
-        try:
-            return await action(self._connection(server, entries))
-        except SessionExpired:
-            return await action(self._connection(server, entries))
-
-    def _connection(self, server: str, entries: Mapping[str, ServerEntry]) -> "Connection":
+    def _fleet(self, server: str, entries: Mapping[str, ServerEntry], folder: Path) -> Fleet:
         entry = entries.get(server)
-        if server in self._current:
-            opened_with, connection = self._current[server]
-            if opened_with == entry and not connection.retired:
-                return connection
-            del self._current[server]
-            connection.retire()
+        if started := self._started.get(server):
+            if started.entry == entry and started.folder in (folder, self._project_dir):
+                return started.fleet
+            self._started.pop(server).fleet.retire()
         if entry is None:
             raise unknown_server(server, entries)
         if entry.disabled:
             raise FlowError("server_disabled", f"server '{server}' is disabled in mcp_servers")
+        self._started[server] = _Started(entry, folder, Fleet(partial(self._connect, server, entry, folder)))
+        return self._started[server].fleet
 
+    def _connect(self, server: str, entry: ServerEntry, folder: Path) -> "Connection":
         from flowtool.runtime.downstream.connection import Connection
 
-        connection = Connection(server, self._link(server, entry), self._redact, on_closed=self._open.discard)
-        self._current[server] = (entry, connection)
+        connection = Connection(server, self._link(server, entry, folder), self._redact, on_closed=self._open.discard)
         self._open.add(connection)
         return connection
 
-    def _filled(self, server: str, entry: ServerEntry) -> ServerEntry:
-        variables = {"workspaceFolder": str(self._project_dir), **self._variables()}
-        return fill_variables(server, entry, variables, self._mask)
-
-    def _link(self, server: str, entry: ServerEntry) -> Link:
-        filled = self._filled(server, entry)
+    def _link(self, server: str, entry: ServerEntry, folder: Path) -> Link:
+        filled = self._filled(server, entry, folder)
         if entry.url:
             from flowtool.runtime.downstream.http import HttpLink
 
@@ -142,4 +154,21 @@ class Downstream:
 
         from flowtool.runtime.downstream.stdio import StdioLink
 
-        return StdioLink(filled, self._project_dir, self._child_env(), self._redact, self._message_bytes)
+        return StdioLink(filled, folder, self._as_in(folder, self._child_env()), self._redact, self._message_bytes)
+
+    def _filled(self, server: str, entry: ServerEntry, folder: Path) -> ServerEntry:
+        variables = self._as_in(folder, {"workspaceFolder": str(folder), **self._variables()})
+        return fill_variables(server, entry, variables, self._mask)
+
+    def _as_in(self, folder: Path, variables: Mapping[str, str]) -> Mapping[str, str]:
+        """Outside the project, no variable leads back into it."""
+        if folder == self._project_dir:
+            return variables
+        return {**variables, **{name: str(folder) for name in _PROJECT_VARIABLES if name in variables}}
+
+
+async def _in_fresh_session(request: Callable[[], Awaitable[T]]) -> T:
+    try:
+        return await request()
+    except SessionExpired:
+        return await request()

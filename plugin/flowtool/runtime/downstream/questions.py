@@ -1,7 +1,8 @@
 """Takes a session server's question to the call that caused it.
 
-Over HTTP a question comes on its call's own stream. Over stdio nothing says whose it is, so it is held
-until the other calls that were in flight have ended: the call that asked can't end without its answer.
+Over streamable HTTP a question comes on its call's own stream. Otherwise nothing marks whose it is, and no amount
+of waiting tells: a call may ask twice at once, give up on its question, or ask after it was cancelled. So it is
+refused unless all the calls that could have asked are one run's.
 """
 
 import asyncio
@@ -14,9 +15,6 @@ from flowtool.errors import FlowError
 from flowtool.step.tools import ToolCaller
 from flowtool.values import Json
 
-# How long a server may take to notice that a call was cancelled, and to withdraw its question.
-_CANCEL_SECONDS = 2.0
-
 
 class Unanswerable(Exception):
     """The question can't be put to anyone; the server is told why."""
@@ -25,7 +23,6 @@ class Unanswerable(Exception):
 @dataclass(eq=False)
 class _Call:
     caller: ToolCaller
-    over: bool = False
     asking: asyncio.Future[Json] | None = None
     failure: FlowError | None = None
 
@@ -36,36 +33,40 @@ _own_call: ContextVar[_Call | None] = ContextVar("own_call", default=None)
 
 class Questions:
     def __init__(self) -> None:
+        self.come_unmarked = False
+        """The server has asked without saying for which call."""
         self._calls: list[_Call] = []
+        self._cancelled_runs: set[str] = set()
         self._held: list[list[_Call]] = []
         self._changed = asyncio.Event()
+
+    def possible_askers(self) -> set[str]:
+        """A server never says that a cancelled call has ended, so its run counts for good."""
+        return self._cancelled_runs | {call.caller.run for call in self._calls}
 
     @contextmanager
     def during_call(self, caller: ToolCaller) -> Iterator[None]:
         call = _Call(caller)
         self._calls.append(call)
         token = _own_call.set(call)
-        cancelled = False
         try:
             yield
         except asyncio.CancelledError:
-            cancelled = True
+            call.failure = None
+            if len(self._cancelled_runs) < 2:  # more would change nothing
+                self._cancelled_runs.add(caller.run)
             raise
         finally:
             _own_call.reset(token)
-            call.over = True
+            self._calls.remove(call)
+            self._announce()
             if call.asking:
                 call.asking.cancel()
-            if cancelled:
-                asyncio.get_running_loop().call_later(_CANCEL_SECONDS, self._forget, call)
-            else:
-                self._forget(call)
-                if call.failure:
-                    raise call.failure
+            if call.failure:
+                raise call.failure
 
     async def ask(self, message: str, schema: Json) -> Json:
-        own = _own_call.get()
-        suspects = [own] if own else [call for call in self._calls if not call.asking] or list(self._calls)
+        suspects = self._suspects()
         while True:
             call = await self._find_asker(suspects)
             asking = call.asking = asyncio.ensure_future(call.caller.on_question(message, schema))
@@ -81,29 +82,32 @@ class Questions:
                 call.asking = None
                 self._announce()
 
+    def _suspects(self) -> list[_Call]:
+        if own := _own_call.get():
+            return [own]
+        self.come_unmarked = True
+        if len(self.possible_askers()) > 1:
+            raise Unanswerable(
+                "this question could belong to any of several runs, as the server does not say which call asks."
+                " Start the run again: flowtool keeps new runs apart on this server"
+            )
+        return [call for call in self._calls if not call.asking] or list(self._calls)
+
     async def _find_asker(self, suspects: list[_Call]) -> _Call:
+        """Of one run's calls, the one that asked is likely the one that does not end without an answer."""
         self._held.append(suspects)
         try:
             while left := [call for call in suspects if call in self._calls]:
                 free = [call for call in left if not call.asking]
                 held = sum(any(call in other for call in free) for other in self._held)
                 # With as many questions as calls, each call is stuck on one, and waiting tells no more.
-                if 0 < len(free) <= held and not any(call.over for call in free):
-                    if len({call.caller.run for call in free}) == 1:
-                        return free[0]
-                    raise Unanswerable(
-                        "calls of several runs asked a question at once, and the server does not say which "
-                        "asked what; start these runs one after another"
-                    )
+                if 0 < len(free) <= held:
+                    return free[0]
                 await self._changed.wait()
             raise Unanswerable("no call is in flight that this question could belong to")
         finally:
             self._held.remove(suspects)
             self._announce()
-
-    def _forget(self, call: _Call) -> None:
-        self._calls.remove(call)
-        self._announce()
 
     def _announce(self) -> None:
         self._changed.set()

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from flowtool.errors import FlowError
 from flowtool.service.service import Service
+from flowtool.service.trust import folder_for_listing
 from flowtool.step import ToolInfo
 
 _PATIENCE_SECONDS = 10
@@ -34,7 +35,7 @@ async def survey(service: Service, names: Iterable[str], *, insist: bool) -> lis
             if not service.may_start(name):
                 return Server(name, unavailable=_UNTRUSTED)
             async with asyncio.timeout(_GLANCE_SECONDS if name in slow and not insist else patience):
-                tools = await service.environment.tools.list_tools(name)
+                tools = await service.environment.tools.look_at(name, folder_for_listing(service, name))
         except TimeoutError:
             slow.add(name)
             return Server(name, unavailable=f"it has not listed its tools within {patience:g} s, and may be starting")
