@@ -30,6 +30,13 @@
       - result.saved == project.dir + '/totals.csv'
       - calls.save[0].content.contains('Bonn,1,2.5')
 
+- name: stops at decimal commas that it was not told of
+  inputs: {file: sales.csv, group_by: city, sum: net}
+  mocks:
+    table: {text: "city;net\nBonn;2,5\nUlm;7\n"}
+  expect:
+    error: {step: wrong_mark, message: decimal_mark}
+
 - name: reads exponents, and each way of writing a negative number
   inputs: {file: sales.csv, group_by: region, sum: amount}
   mocks:

@@ -29,6 +29,13 @@ steps:
           regex.replace(regex.replace(bare, r'^\((.+)\)$', r'-\1'), r'^(.+)-$', r'-\1'))
       }) }}
 
+  - id: wrong_mark
+    type: stop
+    when: >-
+      steps.cells.data.exists(c, c.text.matches(r'[.,]\d\d?$'))
+      && !steps.cells.data.exists(c, c.text.matches(r'[%s]\d\d?$'.format([inputs.decimal_mark])))
+    error: The numbers in ${{ inputs.sum }} do not use "${{ inputs.decimal_mark }}" for decimals. Set decimal_mark.
+
   # A thousands mark must have three digits after it, or 1,5 would be read as 15.
   - id: amounts
     type: value
