@@ -2,12 +2,10 @@
 
 import os
 import random
-import resource
 import sqlite3
 import threading
 from collections import Counter
 from contextlib import closing, suppress
-from functools import partial
 
 import psutil
 
@@ -16,7 +14,6 @@ from flowtool.service.service import Service
 from support import everything
 from support.processes import GRANDCHILDREN, all_gone, is_alive, pids_in
 from support.project import eventually
-from support.scripts import until_exists
 from support.wire import Wire
 
 KILLS = int(os.environ.get("FLOWTOOL_TEST_KILLS", "20"))
@@ -139,35 +136,6 @@ def test_a_live_server_takes_over_unasked_and_repeats_only_the_idempotent_step_i
     assert eventually(lambda: project.cli_json("status", run).get("result")) == "again"
     all_gone(pids)
     assert project.read("before") == "\n"
-
-
-def test_on_a_full_disk_the_step_fails_with_the_cause_and_the_journal_still_opens(project):
-    project.workflow("big", "steps: [{id: a, type: script, run: [head, -c, 9000000, /dev/zero]}]")
-    full = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (2_000_000, 2_000_000))
-    process = project.spawn("run", "big", preexec_fn=full)
-    assert b"[disk_full]" in process.stderr.read()
-    assert process.wait() == 1
-    assert project.call("workflow_status")["runs"][0]["status"] == "failed"
-
-
-def test_when_the_journal_cannot_grow_the_run_stays_as_last_committed(project):
-    project.workflow(
-        "job",
-        f"""
-        steps:
-          - {{id: a, type: script, idempotent: true, run: 'touch began; {until_exists("go")}'}}
-          - {{id: b, type: script, run: echo b | tee -a log}}
-        """,
-    )
-    wire = Wire(project)
-    run = wire.call("workflow_start", workflow="job", wait=0)["run"]
-    eventually((project.dir / "began").exists)
-    psutil.Process(wire.process.pid).rlimit(resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
-    project.write("go", "")
-    assert "journal" in wire.call("workflow_status", run=run, wait=30)["error"]["message"]
-    assert project.read("log") == ""
-    wire.kill()
-    assert project.call("workflow_status", run=run, wait=30)["result"] == "b"
 
 
 def test_a_killed_rollback_counts_as_having_undone_and_its_unmarked_process_is_ended(project):

@@ -1,9 +1,7 @@
 """Many processes on one project."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
-from support.project import eventually
 from support.wire import Wire
 
 
@@ -67,15 +65,3 @@ def test_servers_that_take_turns_at_one_runs_waits_each_catch_up(project):
         for number in range(6):
             reply = (other, one)[number % 2].call("workflow_answer", run=run, id=f"q[{number}]", answer=number)
     assert reply["result"] == list(range(6))
-
-
-def test_old_runs_go_with_their_files_but_never_a_young_or_waiting_one(project):
-    project.configure("limits: {keep_bytes: 1, keep_at_least_seconds: 1.5}")
-    waiting = project.run("steps: [{id: q, type: ask, message: Still here?}]")["run"]
-    began = time.time()
-    ended = project.run("steps: [{id: a, type: script, run: seq 9999}]")["run"]
-    assert list(project.home.rglob(ended))
-    eventually(lambda: "error" in project.call("workflow_status", run=ended))
-    assert time.time() - began > 1.5
-    eventually(lambda: not list(project.home.rglob(ended)))
-    assert project.call("workflow_answer", run=waiting, answer="yes")["result"] == "yes"

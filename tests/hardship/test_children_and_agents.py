@@ -1,11 +1,13 @@
-"""What holds for a workflow's own step holds inside a child, and inside a workflow that an agent calls."""
+"""What holds for a workflow's own steps holds after `kill -9`, inside a child, and for an agent's tools."""
 
 import json
 from base64 import b64encode
+from urllib.parse import quote
 
 import pytest
 
-from support.models import Scripted, call, one, use_model
+from support.checking import repaired
+from support.models import call, one
 from support.people import consent
 from support.processes import GRANDCHILDREN, all_gone, pids_in
 from support.project import eventually
@@ -14,135 +16,144 @@ from support.toolboxes import configure, stdio_entry
 from support.wire import Wire
 
 ASK = "{id: q, type: ask, message: Go on?}"
+DATA = {"zip": "007", "id": 12345678901234567890, "none": None, "list": [1, 1.5, True, "on"]}
+TEXT = 'a; touch x $(touch x) it\'s\n"q": ${{ 1 + 1 }}'
 
 
-class Nest:
-    """The workflow `outer`, which calls `inner` as a child or as an agent's tool, and gives what came of it."""
-
-    def __init__(self, project, model):
-        self.project, self.model = project, model
-
-    def write(self, inner, **inputs):
-        self.project.workflow("inner", inner)
-        if self.model:
-            self.model.says(call("inner", **inputs), lambda sent: sent["messages"][-1]["content"])
-            self.project.workflow("outer", one("agent", tools=["inner"]))
-        else:
-            self.project.write("inputs.json", json.dumps(inputs))
-            passed = {name: f"${{{{ steps.given.data.{name} }}}}" for name in inputs}
-            given = {"id": "given", "type": "read_file", "path": "inputs.json"}
-            child = {"id": "it", "type": "workflow", "workflow": "inner", "inputs": passed}
-            self.project.workflow("outer", json.dumps({"steps": [given, child]}))
-
-    def run(self, inner, **inputs):
-        self.write(inner, **inputs)
-        return self.project.call("outer")
-
-    def answer_after_restart(self, waiting):
-        self.project.restart()
-        return self.project.call("workflow_answer", run=waiting["run"], answer="yes")
-
-    def result(self, reply):
-        return json.loads(reply["result"])["result"] if self.model else reply["result"]
-
-    def error(self, reply):
-        return reply["result"] if self.model else json.dumps(reply["error"])
+def answer(project, waiting, value="yes"):
+    return project.call("workflow_answer", run=waiting["run"], answer=value)
 
 
-@pytest.fixture(params=["child", "agent"])
-def nest(request, project, monkeypatch):
-    monkeypatch.setattr("flowtool.service.service._FIRST_LOOK_SECONDS", 0.01)
-    if request.param == "child":
-        yield Nest(project, None)
-        return
-    with Scripted() as model:
-        use_model(project, model.entry())
-        yield Nest(project, model)
-
-
-def test_values_keep_their_types_and_characters_across_a_restart(project, nest):
-    data = {"zip": "007", "id": 12345678901234567890, "none": None, "list": [1, 1.5, True, "on"]}
-    text = 'a; touch x $(touch x) it\'s\n"q": ${{ 1 + 1 }}'
+def test_values_keep_their_types_and_characters_across_a_kill(project, nest):
     inner = f"""
         inputs: {{data: object, text: string}}
         steps:
-          - {{id: typed, type: script, run: [echo, 1.10, 010, no, 2027-01-02]}}
+          - {{id: copy, type: script, run: cat, stdin: "${{{{ inputs.data }}}}"}}
           - {ASK}
+          - {{id: typed, type: script, run: [echo, 1.10, 010, no, 2027-01-02]}}
           - {{id: said, type: script, run: 'printf %s "$TEXT"', env: {{TEXT: "${{{{ inputs.text }}}}"}}}}
-        result: ${{{{ [inputs.data, steps.said.text, steps.typed.text] }}}}
+        result: ${{{{ [inputs.data, steps.copy.data, steps.said.text, steps.typed.text] }}}}
     """
-    reply = nest.answer_after_restart(nest.run(inner, data=data, text=text))
-    assert json.dumps(nest.result(reply)) == json.dumps([data, text, "1.10 010 no 2027-01-02"])
+    reply = answer(project, nest.killed_while_waiting(inner, data=DATA, text=TEXT))
+    assert json.dumps(nest.result(reply)) == json.dumps([DATA, DATA, TEXT, "1.10 010 no 2027-01-02"])
     assert not (project.dir / "x").exists()
 
 
-def test_a_downstream_server_keeps_its_state_and_its_json_text_is_readable(project, nest):
+def test_a_value_that_cannot_be_used_is_named_after_a_kill(project, nest):
+    inner = f"""
+        inputs: {{row: object}}
+        steps:
+          - {{id: big, type: script, run: seq 400000}}
+          - {ASK}
+          - {{id: passed, type: script, run: "true", env: {{BIG: "${{{{ steps.big.text }}}}"}}, on_error: continue}}
+          - {{id: absent, type: value, value: "${{{{ inputs.row.absent }}}}", on_error: continue}}
+          - {{id: sum, type: value, value: "${{{{ inputs.row.id + 1 }}}}", on_error: continue}}
+        result: ${{{{ [steps.passed.error.message, steps.absent.error.message, steps.sum.error.message] }}}}
+    """
+    passed, absent, overflow = nest.result(answer(project, nest.killed_while_waiting(inner, row=DATA)))
+    assert all(word in passed for word in ("env.BIG", "stdin", ".path"))
+    assert "zip" in absent
+    assert "64" in overflow
+
+
+def test_a_downstream_server_keeps_its_state_until_it_dies_and_goes_with_a_killed_flowtool(project, nest):
     configure(project, box=stdio_entry("sessions"))
-    inner = """
+    inner = f"""
         steps:
-          - {id: first, type: tool, tool: box.count, args: {key: k}}
-          - {id: page, type: tool, tool: box.numbers, args: {up_to: 2}}
-          - {id: second, type: tool, tool: box.count, args: {key: k}}
-        result: ${{ [steps.second.data.count, steps.page.data.numbers] }}
+          - {{id: first, type: tool, tool: box.count, args: {{key: k}}}}
+          - {{id: page, type: tool, tool: box.numbers, args: {{up_to: 2}}}}
+          - {{id: second, type: tool, tool: box.count, args: {{key: k}}}}
+          - {{id: crash, type: tool, tool: box.crash, args: {{last_words: bye}}, on_error: continue}}
+          - {{id: child, type: tool, tool: box.start_child}}
+          - {ASK}
+        result: ${{{{ [steps.second.data.count, steps.page.data.numbers, steps.crash.error.code, steps.child.data.pid] }}}}
     """
-    assert nest.result(nest.run(inner)) == [2, [1, 2]]
+    *seen, child = nest.result(answer(project, nest.killed_while_waiting(inner)))
+    assert seen == [2, [1, 2], "server_lost"]
+    all_gone([child])
 
 
-def test_a_value_too_large_for_a_program_is_named(nest):
-    inner = """
-        steps:
-          - {id: big, type: script, run: seq 400000}
-          - {id: a, type: script, run: "true", env: {BIG: "${{ steps.big.text }}"}}
-    """
-    error = nest.error(nest.run(inner))
-    assert "env.BIG" in error
-    assert "stdin" in error
+def test_an_agents_own_calls_keep_their_values_and_explain_their_failures_across_a_kill(project, model):
+    configure(project, box=stdio_entry("sessions"))
+    model.says(
+        call("box__echo", value=DATA),
+        call("box__numbers", up_to=2),
+        call("box__count", key="k"),
+        call("box__count", key="k"),
+        call("box__crash", last_words="out of cheese"),
+        call("ask", message="Go on?"),
+        call("query_result", call="it/tool[0]", expression="data.value"),
+        call("query_result", call="it/tool[1]", expression="data.numbers"),
+        call("script", run=["printf", "%s", TEXT]),
+        call("query_result", call="it/tool[0]", expression="data.value.absent"),
+        call("script", run=["echo", "x" * 140_000]),
+        "Done.",
+    )
+    project.workflow("job", one("agent", tools=["box.*", "script", "ask"]))
+    waiting = (wire := Wire(project)).call("job")
+    wire.kill()
+    assert answer(project, waiting)["result"] == "Done."
+    *_, count, crash, _, data, numbers, text, absent, too_large = model.results()
+    given = [json.loads(each)["result"] for each in (count, data, numbers, text)]
+    assert json.dumps(given) == json.dumps([{"count": 2}, DATA, [1, 2], TEXT])
+    assert "out of cheese" in crash
+    assert "zip" in absent
+    assert "run.1" in too_large
+    assert "stdin" in too_large
 
 
-def test_a_missing_field_lists_what_is_there_after_a_restart(nest):
-    inner = f"inputs: {{row: object}}\nsteps: [{ASK}]\nresult: ${{{{ inputs.row.absent }}}}"
-    assert "present" in nest.error(nest.answer_after_restart(nest.run(inner, row={"present": 1})))
-
-
-def test_a_misspelt_key_is_an_issue_with_its_file_and_line_and_costs_no_other_tool(project, nest):
+@pytest.mark.parametrize("nest", ["child", "agent"], indirect=True)
+def test_a_misspelt_key_costs_no_other_tool_and_its_issue_says_which_file_to_repair(project, nest):
     project.workflow("other", "steps: [{id: a, type: value, value: 1}]")
-    issues = nest.run("steps:\n  - {id: a, type: script, run: touch ran, timout: 1}")["issues"]
-    assert "timout" in json.dumps(issues)
-    assert "inner.yaml" in json.dumps(issues)
-    assert "other" in project.session.tools()
-
-
-def test_a_key_gives_the_same_run_after_a_restart(project, nest):
-    nest.write(f"steps: [{{id: a, type: script, run: echo >> ran}}, {ASK}]")
-    first = project.call("workflow_start", workflow="outer", idempotency_key="k")
+    inner = "steps:\n  - {id: a, type: script, run: echo ran, timout: 60}"
+    assert "workflows/inner.yaml:2: `timout`" in nest.run(inner)["issues"][0]["message"]
     project.restart()
-    assert project.call("workflow_start", workflow="outer", idempotency_key="k") == first
-    assert project.read("ran") == "\n"
+    assert [name for name in project.session.tools() if "workflow_" not in name] == ["other"]
+    broken = project.call("workflow_catalog")["broken"]
+    assert [each["name"] for each in broken if "timout" in each["reason"]] == ["inner", "outer"]
+    [issue] = project.call("inner")["issues"]
+    project.write(issue["file"], repaired(inner, issue["repair"]))
+    assert nest.result(project.call("outer")) == "ran"
 
 
-def test_a_cancel_ends_the_whole_process_tree(project, nest):
-    project.write("tree.sh", GRANDCHILDREN)
-    nest.write("steps: [{id: a, type: script, run: [bash, tree.sh]}]")
+@pytest.fixture(params=["child", "agent's workflow", "agent's script"])
+def tree(request, project):
+    """`outer` runs a script that reads stdin, prints what is no message, and starts grandchildren."""
+    project.write("tree.sh", f"cat; echo not json\n{GRANDCHILDREN}")
+    project.workflow("inner", "steps: [{id: a, type: script, run: [bash, tree.sh]}]")
+    if request.param == "child":
+        project.workflow("outer", "steps: [{id: it, type: workflow, workflow: inner}]")
+        return
+    first = call("script", run=["bash", "tree.sh"]) if "script" in request.param else call("inner")
+    request.getfixturevalue("model").says(first, "Done.")
+    project.workflow("outer", one("agent", tools=["inner", "script"]))
+
+
+@pytest.mark.usefixtures("tree")
+@pytest.mark.parametrize("ending", ["cancel", "timeout"])
+def test_the_whole_process_tree_ends_with_its_step(project, jump, ending):
     run = project.call("workflow_start", workflow="outer", wait=0)["run"]
     pids = pids_in(project)
-    assert project.call("workflow_control", run=run, action="cancel")["status"] == "cancelled"
+    if ending == "cancel":
+        assert project.call("workflow_control", run=run, action="cancel")["status"] == "cancelled"
+    else:
+        jump(601, "monotonic")
     all_gone(pids)
 
 
-def test_a_crashed_run_is_taken_over_with_its_processes_ended_and_none_touched_the_protocol(project, nest):
-    project.write("tree.sh", f"cat; echo not json\n{GRANDCHILDREN}")
-    nest.write("steps: [{id: a, type: script, run: [bash, tree.sh]}]")
+@pytest.mark.usefixtures("tree")
+def test_a_run_killed_in_a_step_is_found_by_its_key_and_taken_over_with_its_processes_ended(project):
     wire = Wire(project)
-    run = wire.call("workflow_start", workflow="outer", wait=0)["run"]
+    run = wire.call("workflow_start", workflow="outer", idempotency_key="k", wait=0)["run"]
     pids = pids_in(project)
     assert wire.call("workflow_status", run=run)["status"] == "running"
     wire.kill()
-    [wait] = project.call("workflow_status", run=run, wait=30)["waiting"]
-    assert (wait["kind"], wait["id"].endswith("/a")) == ("interrupted", True)
+    again = project.call("workflow_start", workflow="outer", idempotency_key="k")
+    assert (again["run"], [each["kind"] for each in again["waiting"]]) == (run, ["interrupted"])
     all_gone(pids)
+    assert pids_in(project) == pids
 
 
-@pytest.mark.parametrize("nest", ["child"], indirect=True)
 def test_a_client_that_vanishes_in_a_call_loses_nothing(project, nest):
     nest.write(f"steps: [{{id: a, type: script, run: 'echo >> ran; {until_exists('go')}; echo done'}}]")
     wire = Wire(project)
@@ -157,45 +168,50 @@ def test_a_client_that_vanishes_in_a_call_loses_nothing(project, nest):
     assert project.read("ran") == "\n"
 
 
-def test_an_approval_outlasts_a_restart_is_a_persons_and_counts_once(project, nest):
+def test_an_approval_in_a_loop_outlasts_a_kill_is_a_persons_and_counts_once(project, nest):
     inner = """
         steps:
           - {id: before, type: script, run: echo before >> log}
-          - {id: ok, type: approval, message: Go on?}
+          - {id: rounds, type: loop, until: index == 0, steps: [{id: ok, type: approval, message: Go on?}]}
           - {id: after, type: script, run: echo after >> log}
     """
-    waiting = nest.run(inner)
-    answer = {"run": waiting["run"], "id": waiting["waiting"][0]["id"], "answer": {"approved": True}}
-    project.restart()
-    assert project.call("workflow_answer", **answer)["error"]["code"] == "person_required"
+    waiting = nest.killed_while_waiting(inner)
+    yes = {"run": waiting["run"], "id": waiting["waiting"][0]["id"], "answer": {"approved": True}}
+    assert project.call("workflow_answer", **yes)["error"]["code"] == "person_required"
+    assert project.read("log") == "before\n"
     assert consent(project, waiting)[0]["status"] == "succeeded"
-    assert project.call("workflow_answer", **answer)["error"]["code"] == "too_late"
+    assert project.call("workflow_answer", **yes)["error"]["code"] == "too_late"
     assert project.read("log") == "before\nafter\n"
 
 
-def test_a_wait_expires_across_a_restart_and_a_cancelled_one_takes_no_answer(project, nest):
-    nest.write("steps: [{id: q, type: ask, message: Go on?, timeout: 0.3, default: nobody}]")
-    run = project.call("outer")["run"]
+def test_a_wait_expires_across_a_kill_and_a_cancelled_one_takes_no_answer(project, nest, jump):
+    inner = "steps: [{id: q, type: ask, message: Go on?, timeout: 1h, default: nobody}]"
+    expired = nest.killed_while_waiting(inner)
+    jump(3601)
+    eventually(lambda: "result" in project.call("workflow_status", run=expired["run"]))
+    assert answer(project, expired)["error"]["code"] == "too_late"
+    assert nest.result(project.call("workflow_status", run=expired["run"])) == "nobody"
+    cancelled = nest.run(inner)
+    project.call("workflow_control", run=cancelled["run"], action="cancel")
     project.restart()
-    eventually(lambda: "result" in project.call("workflow_status", run=run))
-    assert nest.result(project.call("workflow_status", run=run)) == "nobody"
-    waiting = nest.run(f"steps: [{ASK}]")
-    project.call("workflow_control", run=waiting["run"], action="cancel")
-    assert nest.answer_after_restart(waiting)["error"]["code"] == "too_late"
+    assert answer(project, cancelled)["error"]["code"] == "too_late"
 
 
-def test_a_secret_stays_masked_for_a_process_that_never_had_it(project, nest):
-    secret = project.env["HIDDEN"] = "p@ss word/1234"
+def test_a_secret_stays_masked_in_each_encoding_for_a_process_that_never_had_it(project, nest):
+    secret = project.env["HIDDEN"] = 'p@ss "word"/sesame'
+    forms = [secret, quote(secret), json.dumps(secret), b64encode(secret.encode()).decode()]
+    project.write("forms", "\n".join(forms))
     inner = f"""
         steps:
-          - {{id: a, type: script, run: 'echo "$S"; printf %s "$S" | base64', env: {{S: "${{{{ secrets.HIDDEN }}}}"}}}}
+          - {{id: a, type: script, run: cat forms, env: {{S: "${{{{ secrets.HIDDEN }}}}"}}}}
           - {ASK}
-          - {{id: b, type: script, run: 'cat >&2; exit 1', stdin: "${{{{ steps.a.text }}}}"}}
+          - {{id: b, type: script, run: 'tee got >&2; exit 1', stdin: "${{{{ steps.a.text }}}}"}}
     """
-    waiting = nest.run(inner)
+    waiting = nest.killed_while_waiting(inner)
     del project.env["HIDDEN"]
-    reply = nest.answer_after_restart(waiting)
+    reply = answer(project, waiting)
+    assert project.read("got").splitlines() == forms
     assert "***" in nest.error(reply)
     seen = json.dumps([reply, project.receipts(reply["run"]), nest.model and nest.model.asked])
-    assert secret not in seen
-    assert b64encode(secret.encode()).decode()[:16] not in seen
+    assert "sesame" not in seen
+    assert forms[-1][:16] not in seen

@@ -1,20 +1,11 @@
 """The wall clock jumps while the server is up."""
 
-import time
-
 import pytest
 
 from support.project import eventually
 from support.scripts import until_exists
 
 DAY = 86_400
-
-
-@pytest.fixture
-def jump(monkeypatch):
-    real, jumps = time.time, []
-    monkeypatch.setattr(time, "time", lambda: real() + sum(jumps))
-    return jumps.append
 
 
 @pytest.mark.parametrize("seconds", [400 * DAY, -400 * DAY], ids=["forward", "back"])
@@ -39,10 +30,11 @@ def test_a_step_in_flight_and_an_open_wait_go_on(project, jump, seconds):
 
 def test_timers_keep_to_the_time_that_they_were_given(project, jump):
     project.workflow("job", "steps: [{id: a, type: sleep, duration: 1h}, {id: q, type: ask, message: A, timeout: 1h}]")
-    asleep = project.call("workflow_start", workflow="job", wait=0.1)
+    run = project.call("workflow_start", workflow="job", wait=0)["run"]
+    wake_at = eventually(lambda: project.call("workflow_status", run=run).get("wake_at"))
     jump(-DAY)
-    assert project.call("workflow_status", run=asleep["run"])["wake_at"] == asleep["wake_at"]
+    assert project.call("workflow_status", run=run)["wake_at"] == wake_at
     jump(2 * DAY)
-    assert project.call("workflow_status", run=asleep["run"], wait=30)["status"] == "waiting"
+    assert project.call("workflow_status", run=run, wait=30)["status"] == "waiting"
     jump(DAY)
-    assert project.call("workflow_status", run=asleep["run"], wait=30)["error"]["code"] == "timeout"
+    assert project.call("workflow_status", run=run, wait=30)["error"]["code"] == "timeout"

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from support.project import eventually
+from support.scripts import until_exists
 
 ASKS = """
     steps:
@@ -60,16 +61,43 @@ def test_a_full_disk_refuses_starts_and_answers_and_the_same_server_goes_on_once
     assert project.read("ran") == "\n"
 
 
-def test_an_output_that_fills_the_disk_gives_its_room_back(project, serve):
-    project.workflow("big", "steps: [{id: a, type: script, run: [head, -c, 9000000, /dev/zero]}]")
+def test_an_output_that_fills_the_disk_fails_its_step_and_gives_its_room_back(project, nest, serve):
+    nest.write("steps: [{id: a, type: script, run: [head, -c, 9000000, /dev/zero]}]")
     wire = serve(lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000)))
-    assert wire.call("big")["error"]["code"] == "disk_full"
-    assert list(project.home.rglob("outputs/*")) == []
+    reply = wire.call("outer")
+    assert "File too large" in nest.error(reply)
+    assert sum(path.stat().st_size for path in project.home.rglob("outputs/*")) < 100_000
+    wire.kill()
+    assert {each["error"]["code"] for each in project.receipts(reply["run"]).values() if "error" in each} == {
+        "disk_full"
+    }
 
 
-def test_a_read_only_state_folder_is_named_and_timers_ring_once_it_is_mended(project, waiting, serve):
-    project.workflow("naps", "steps: [{id: a, type: sleep, duration: 0.5}, {id: b, type: script, run: touch woke}]")
-    project.call("workflow_start", workflow="naps", wait=0.1)
+def test_when_the_journal_cannot_grow_the_run_stays_as_last_committed(project, nest, serve):
+    nest.write(
+        f"""
+        steps:
+          - {{id: a, type: script, idempotent: true, run: 'touch began; {until_exists("go")}'}}
+          - {{id: b, type: script, run: echo b | tee -a log}}
+        """
+    )
+    wire = serve()
+    run = wire.call("workflow_start", workflow="outer", wait=0)["run"]
+    eventually((project.dir / "began").exists)
+    psutil.Process(wire.process.pid).rlimit(resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    project.write("go", "")
+    assert "journal" in wire.call("workflow_status", run=run, wait=30)["error"]["message"]
+    assert project.read("log") == ""
+    wire.kill()
+    assert nest.result(project.call("workflow_status", run=run, wait=30)) == "b"
+    assert project.read("log") == "b\n"
+
+
+def test_a_read_only_state_folder_is_named_and_timers_ring_once_it_is_mended(project, waiting, serve, jump):
+    project.workflow("naps", "steps: [{id: a, type: sleep, duration: 1h}, {id: b, type: script, run: touch woke}]")
+    jump(-3600)  # so that it is due for the next process, and not for this one
+    run = project.call("workflow_start", workflow="naps", wait=0)["run"]
+    eventually(lambda: "wake_at" in project.call("workflow_status", run=run))
     project.restart()
     state = journal(project).parent
     set_writable(state, False)

@@ -26,13 +26,15 @@ def unruly(project):
     ],
 )
 def test_a_server_that_misbehaves_fails_that_call_alone(project, tool, timeout, code, words):
+    project.result(call("unruly.fine"))  # or a short timeout would end the server's start, and not the call
     error = project.error(call(f"unruly.{tool}", {"timeout": timeout}))
     assert (error["code"], words in error["message"]) == (code, True), error
     assert project.result(call("unruly.fine")) == "ok"
 
 
-def test_noise_around_a_servers_reply_is_passed_over(project):
-    assert project.result(call("unruly.noisy")) == "ok"
+@pytest.mark.parametrize(("tool", "text"), [("noisy", "ok"), ("misencodes", "caf\ufffd")])
+def test_a_servers_reply_is_read_despite_noise_around_it_or_a_bad_byte_in_it(project, tool, text):
+    assert project.result(call(f"unruly.{tool}")) == text
 
 
 @pytest.mark.parametrize("command", ["yes", "cat /dev/zero", "yes >&2", "cat /dev/zero >&2"])
@@ -40,6 +42,7 @@ def test_a_script_that_prints_without_end_is_stopped_at_the_limit(project, comma
     error = project.error(f"steps: [{{id: a, type: script, timeout: 10, run: 'echo $$ > pids; {command}'}}]")
     assert (error["code"], "limits.output_bytes" in error["message"]) == ("too_large", True)
     all_gone(pids_in(project, 1))
+    assert sum(path.stat().st_size for path in project.home.rglob("outputs/*")) <= 2 * 2**20
 
 
 def test_bytes_that_are_not_utf8_are_marked_in_text_and_refused_in_data(project):

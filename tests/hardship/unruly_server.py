@@ -5,11 +5,12 @@ import os
 import sys
 
 NOISE = b'hello\n\xff\xfe\x00\n{"level": "info"}\n[1]\n\n{"jsonrpc": "2.0", "id": 999999, "result": {}}\n'
-TOOLS = ("fine", "hangs", "dies", "noisy", "floods", "babbles", "garbles")
+TOOLS = ("fine", "hangs", "dies", "noisy", "floods", "babbles", "garbles", "misencodes")
 
 
 def reply(request, **content):
-    os.write(1, json.dumps({"jsonrpc": "2.0", "id": request["id"], **content}).encode() + b"\n")
+    line = json.dumps({"jsonrpc": "2.0", "id": request["id"], **content}, ensure_ascii=False)
+    os.write(1, line.encode("latin-1") + b"\n")
 
 
 def call(request, tool):
@@ -25,7 +26,8 @@ def call(request, tool):
         os.write(1, b"x" * 2**16)
     while tool == "babbles":
         os.write(1, b"y\n" * 2**15)
-    reply(request, result={"content": 5 if tool == "garbles" else [{"type": "text", "text": "ok"}]})
+    text = "caf\xe9" if tool == "misencodes" else "ok"
+    reply(request, result={"content": 5 if tool == "garbles" else [{"type": "text", "text": text}]})
 
 
 for request in map(json.loads, sys.stdin):
