@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
-from flowtool.step import Context, Json, Outline, Problem, Surroundings, Text, TurnTaking, Words, as_text
+from flowtool.step import Context, Json, Problem, Surroundings, Text, TurnTaking, Words, as_text
 from flowtool_steps.http import Http
 from flowtool_steps.http.auth import Auth
 
@@ -57,16 +57,11 @@ class A2a(TurnTaking):
     context_id: Text | None = None
     """Goes on with an earlier step's conversation: `steps.ID.context_id`."""
 
-    headers: dict[str, Text | None] = Field(default_factory=dict)
+    headers: dict[str, Text | None] = Field(default={})
     """Request headers, sent only to the origin of `url`. Null leaves one out."""
 
     auth: Auth | None = None
     """As for `http`: one of `bearer`, `basic`, `api_key` and `oauth2`, sent only to the origin of `url`."""
-
-    @classmethod
-    def outline(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Outline:
-        """Only the reply tells whether the output is text or data, and any agent may change things."""
-        return Outline()
 
     @classmethod
     def check(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Iterable[Problem]:

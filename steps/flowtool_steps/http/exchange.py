@@ -10,9 +10,7 @@ import msgspec.json
 
 from flowtool.step import Context, StepError
 from flowtool_steps.files import Source
-from flowtool_steps.http.auth import Auth, Basic
-from flowtool_steps.http.credentials import authenticate
-from flowtool_steps.http.request import Body, Request, origin, parse_url, with_query
+from flowtool_steps.http.request import Body, Request, parse_url, with_query
 from flowtool_steps.http.response import (
     START_BYTES,
     charset,
@@ -22,19 +20,16 @@ from flowtool_steps.http.response import (
     parse_json,
     read_body,
 )
-from flowtool_steps.http.session import Credentials, Session
+from flowtool_steps.http.sender import Sender
+from flowtool_steps.http.session import Session
 from flowtool_steps.http.step import Http
 from flowtool_steps.pagination import Cursor, Page, collect_pages
 
 
 async def carry_out(step: Http, method: str, body_key: str | None, context: Context) -> None:
-    url = with_query(parse_url(step.url), step.query)
-    auth = step.auth
-    if url.userinfo:
-        auth = auth or Auth(basic=Basic(user=url.username, password=url.password))
-        url = url.copy_with(userinfo=b"")
+    sender = Sender(step.url, step.auth, step.headers, context)
     with _open_body(step, body_key, context) as body:
-        exchange = _Exchange(step, Request(method, url, body), auth, context)
+        exchange = _Exchange(step, Request(method, with_query(sender.url, step.query), body), sender, context)
         if step.paginate:
             await collect_pages(step.paginate, exchange.fetch_page, context.output)
         else:
@@ -59,15 +54,13 @@ def _open_body(step: Http, key: str | None, context: Context) -> Iterator[Body |
 
 
 class _Exchange:
-    def __init__(self, step: Http, first: Request, auth: Auth | None, context: Context) -> None:
+    def __init__(self, step: Http, first: Request, sender: Sender, context: Context) -> None:
         self._step = step
         self._first = first
-        self._auth = auth
+        self._sender = sender
         self._context = context
         self._session = Session(context, first.url, step.ok_codes or ())
         self._last_page_url = first.url
-        variables = context.environment()
-        self._trace = {name: variables.get(name.upper()) for name in ("traceparent", "tracestate")}
 
     async def fetch(self) -> None:
         async with self._send(self._first) as response:
@@ -89,7 +82,8 @@ class _Exchange:
     def _page_url(self, cursor: Cursor | None) -> httpx.URL:
         if not isinstance(cursor, str):
             return with_query(self._first.url, cursor or {})
-        if "/" not in cursor and "?" not in cursor:
+        is_from_expression = self._step.paginate and self._step.paginate.next
+        if is_from_expression and "/" not in cursor and "?" not in cursor:
             raise StepError(
                 "bad_page",
                 f"paginate.next gave the text {cursor}, which is not a URL. "
@@ -99,23 +93,9 @@ class _Exchange:
 
     @asynccontextmanager
     async def _send(self, request: Request) -> AsyncIterator[httpx.Response]:
-        """With the step's credentials, and once more with a new token if an OAuth token is refused."""
-        refused = None
-        while True:
-            login = await authenticate(self._auth, self._context, refused)
-            credentials = Credentials({**self._trace, **self._step.headers, **login.headers}, login.query)
-            async with self._session.send(request, credentials) as response:
-                if refused or not self._needs_new_token(request, response):
-                    fields = {"status_code": response.status_code, "headers": dict(response.headers.items())}
-                    self._context.output.fields.update(fields)
-                    yield response
-                    return
-            refused = login
-
-    def _needs_new_token(self, request: Request, response: httpx.Response) -> bool:
-        # A POST that was answered with a redirect to a GET has had its effect, and must not be repeated.
-        refused_as_sent = self._is_home(response) and response.request.method == request.method
-        return response.status_code == 401 and refused_as_sent and bool(self._auth and self._auth.oauth2)
+        async with self._sender.send(self._session, request) as response:
+            self._context.output.fields.update(status_code=response.status_code, headers=dict(response.headers.items()))
+            yield response
 
     async def _keep_body(self, response: httpx.Response) -> bytes:
         """Stream the body into the output, and give its start."""
@@ -130,20 +110,12 @@ class _Exchange:
         return start
 
     def _require_ok(self, response: httpx.Response, body: bytes) -> None:
-        if self._is_ok(response):
-            return
-        note = ""
-        if response.status_code in (401, 403) and not self._is_home(response):
-            note = f" (auth and headers go only to {self._session.origin})"
-        elif response.is_success:
-            note = ", which ok_codes does not list"
-        raise failure("http_status", response, body, note)
+        if not self._is_ok(response):
+            note = ", which ok_codes does not list" if response.is_success else self._sender.why_refused(response)
+            raise failure("http_status", response, body, note)
 
     def _is_ok(self, response: httpx.Response) -> bool:
         return self._step.is_ok(response.status_code)
-
-    def _is_home(self, response: httpx.Response) -> bool:
-        return origin(response.url) == self._session.origin
 
     def _encoding(self, response: httpx.Response) -> str:
         return self._step.encoding or charset(response)

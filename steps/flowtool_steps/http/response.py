@@ -2,6 +2,7 @@
 
 import re
 import time
+from email.message import Message
 from email.utils import mktime_tz, parsedate_tz
 
 import httpx
@@ -13,6 +14,7 @@ from flowtool_steps.charsets import is_encoding
 START_BYTES = 4096
 _SHOWN_CHARACTERS = 500
 _MAX_HELD_BYTES = 256 << 20
+_LINK = re.compile(r'(<[^<>]*>|[^\s,;]+)((?:"[^"]*"|[^,])*)')
 
 
 def charset(response: httpx.Response) -> str:
@@ -26,18 +28,22 @@ def is_json(response: httpx.Response) -> bool:
 
 
 def next_link(response: httpx.Response) -> str | None:
-    links = response.links.values()
-    return next((link["url"] for link in links if "next" in link.get("rel", "").lower().split()), None)
+    """httpx's own `links` misses one with `;` in its URL or `=` in a title, and the list would end early."""
+    for target, parameters in _LINK.findall(response.headers.get("link", "")):
+        header = Message()
+        header["link"] = parameters
+        if "next" in str(header.get_param("rel", "", "link")).strip("'").lower().split():
+            return str(target).strip("<> ")
+    return None
 
 
 async def read_body(response: httpx.Response) -> bytes:
-    """All of it, in memory: for a page or a token."""
+    """All of it, in memory."""
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > _MAX_HELD_BYTES:
-            message = f"{summary(response)}, with over {_MAX_HELD_BYTES >> 20} MiB. Ask for smaller pages."
-            raise StepError("bad_page", message)
+            raise StepError("too_large", f"{summary(response)}, with over {_MAX_HELD_BYTES >> 20} MiB.")
     return bytes(body)
 
 

@@ -27,7 +27,7 @@ class Credentials:
 
 class Session:
     def __init__(self, context: Context, first_url: httpx.URL, ok_codes: Collection[int] = ()) -> None:
-        self.origin = origin(first_url)
+        self._origin = origin(first_url)
         self._context = context
         self._ok_codes = ok_codes
         self._cookies: defaultdict[str, httpx.Cookies] = defaultdict(httpx.Cookies)
@@ -49,12 +49,12 @@ class Session:
 
     @asynccontextmanager
     async def _hop(self, request: Request, credentials: Credentials) -> AsyncIterator[httpx.Response]:
-        if origin(request.url) != self.origin:
+        if origin(request.url) != self._origin:
             credentials = Credentials()
             if request.body:
                 raise StepError(
                     "bad_redirect",
-                    f"{self.origin} sent the request on to {request.url}. A body may hold credentials, "
+                    f"{self._origin} sent the request on to {request.url}. A body may hold credentials, "
                     "so it goes to no other origin. If you trust that URL, request it directly.",
                 )
         cookies = self._cookies[origin(request.url)]
@@ -81,6 +81,7 @@ def _outgoing(request: Request, credentials: Credentials, cookies: httpx.Cookies
         # httpx would take a file for a blocking iterable.
         content=content if isinstance(content, bytes) else aiter(content),
     )
+    outgoing.headers.encoding = "utf-8"  # httpx would take ASCII, which a cookie need not be
     cookies.set_cookie_header(outgoing)
     return outgoing
 

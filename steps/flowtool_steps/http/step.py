@@ -58,16 +58,16 @@ class Http(Step):
     method: Text = ""
     """Default: GET, or POST if the request has a body."""
 
-    query: Values = Field(default_factory=dict)
+    query: Values = Field(default={})
     """Values to merge into the URL's query. A list repeats the name, and null leaves it out."""
 
-    headers: dict[str, Text | None] = Field(default_factory=dict)
+    headers: dict[str, Text | None] = Field(default={})
     """Request headers, sent only to the origin of `url`. Null leaves one out."""
 
     json_: Json = Field(default=None, alias="json")
     """A body: any value, sent as JSON."""
 
-    form: Values = Field(default_factory=dict)
+    form: Values = Field(default={})
     """A body: values sent as a URL-encoded form."""
 
     body: Text = ""

@@ -60,3 +60,19 @@ def test_a_failed_page_leaves_its_body_or_the_items_so_far(project, web, before,
     read = "[steps.it.error.code, steps.it.status_code, steps.it.data]"
     result = project.result(workflow(read, url=web.url, paginate=True, on_error="continue"))
     assert result == ["http_status", 503, data]
+
+
+@pytest.mark.parametrize(
+    ("header", "target"),
+    [
+        ('</more?sort=a;b,c>; rel="next", </last>; rel="last"', "/more?sort=a;b,c"),
+        ('</first>; title="rel=next, <x>"; rel=first,</more>; title="a=b;c"; rel=next', "/more"),
+        ('<more>; REL="Next"', "/more"),
+        ("/more; rel='next'", "/more"),
+    ],
+)
+def test_a_link_header_is_followed_however_it_is_spelt(project, web, header, target):
+    web.on("/list", Reply([1], headers={"Link": header}))
+    web.on("/more", Reply([2]))
+    assert project.result(workflow(url=f"{web.url}/list", paginate=True)) == [1, 2]
+    assert web.requests[1].target == target

@@ -54,3 +54,10 @@ def test_cookies_do_not_pass_between_steps(project, web):
     web.on("/", Reply(headers={"Set-Cookie": "session=1"}))
     project.result(workflow("1", url=web.url, for_each="[1, 2]", concurrency=1))
     assert [request.headers["Cookie"] for request in web.requests] == [None, None]
+
+
+def test_a_cookie_that_is_not_ascii_goes_back_after_a_redirect(project, web):
+    cookie = "name=Zoë".encode().decode("latin-1")  # as the test's server spells UTF-8
+    web.on("/", Reply(status=302, headers={"Location": "/next", "Set-Cookie": cookie}))
+    project.result(workflow("1", url=web.url))
+    assert web.requests[1].headers["Cookie"] == cookie
