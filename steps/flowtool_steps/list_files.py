@@ -2,11 +2,10 @@
 
 import asyncio
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
-from itertools import takewhile
-from pathlib import Path, PurePath
+from pathlib import Path
 from threading import Event
 from typing import ClassVar
 
@@ -23,11 +22,10 @@ from flowtool.step import (
     ToolServers,
     Words,
     fixed,
+    has_expression,
 )
 from flowtool_steps.files import file_errors, path_problems
-
-_WILDCARD = re.compile(r"[*?[]")
-_CHOICE = re.compile(r"\{([^{},]*,[^{}]*)\}")
+from flowtool_steps.globs import has_wildcard, patterns_in
 
 
 class ListFiles(Step):
@@ -45,8 +43,16 @@ class ListFiles(Step):
 
     @classmethod
     def check(cls, written: Mapping[str, Json], surroundings: Surroundings) -> Iterator[Problem]:
-        if isinstance(glob := written.get("glob"), str) and "{" not in glob:
-            yield from path_problems({"glob": str(PurePath(*_fixed_parts(glob)))}, "glob", surroundings)
+        glob = written.get("glob")
+        if not isinstance(glob, str) or has_expression(glob):
+            return
+        try:
+            starts = dict.fromkeys(str(start) for start, _ in patterns_in(glob))
+        except StepError as error:
+            yield Problem(error.code, error.message, ("glob",))
+        else:
+            for start in starts:
+                yield from path_problems({"glob": start}, "glob", surroundings)
 
     @classmethod
     async def is_idempotent(cls, keys: Mapping[str, Json], tools: ToolServers) -> bool:
@@ -55,9 +61,11 @@ class ListFiles(Step):
     @classmethod
     def powers(cls, keys: Mapping[str, Json]) -> Iterable[str]:
         glob = fixed(keys["glob"])
-        if glob is None or any(".." in rest for _, rest in map(_split, _alternatives(glob))):
-            return ["read:*"]
-        return [f"read:{start / '**' if rest else start}" for start, rest in map(_split, _alternatives(glob))]
+        with suppress(StepError):  # the checker, or the step, says what is wrong
+            patterns = [] if glob is None else patterns_in(glob)
+            if patterns and not any(".." in rest for _, rest in patterns):
+                return [f"read:{start / '**' if rest else start}" for start, rest in patterns]
+        return ["read:*"]
 
     async def run(self, context: Context) -> None:
         search = _Search(context)
@@ -76,8 +84,7 @@ class _Search:
 
     def find(self, glob: str) -> list[str]:
         found: set[Path] = set()
-        for pattern in _alternatives(glob):
-            start, rest = _split(pattern)
+        for start, rest in patterns_in(glob):
             found.update(self._walk(self._context.resolve(str(start)), rest))
         project = self._context.project_dir.resolve()
         return sorted(_name(path, project) for path in found)
@@ -100,21 +107,10 @@ class _Search:
         return True
 
 
-def _split(pattern: str) -> tuple[PurePath, tuple[str, ...]]:
-    """The folder that a pattern starts in, and its parts from the first wildcard on."""
-    parts = PurePath(pattern).parts
-    plain = _fixed_parts(pattern)
-    return PurePath(*plain), parts[len(plain) :]
-
-
-def _fixed_parts(pattern: str) -> tuple[str, ...]:
-    return tuple(takewhile(lambda part: not _WILDCARD.search(part), PurePath(pattern).parts))
-
-
 def _descend(folder: Path, parts: tuple[str, ...]) -> list[tuple[Path, tuple[str, ...]]]:
     """Where the pattern's first part leads from a folder, each with what is left to match."""
     part, rest = parts[0], parts[1:]
-    if not _WILDCARD.search(part):
+    if not has_wildcard(part):
         return [(folder / part, rest)]
     with file_errors("list", folder), os.scandir(folder) as scan:
         entries = [entry for entry in scan if part.startswith(".") or not entry.name.startswith(".")]
@@ -122,15 +118,6 @@ def _descend(folder: Path, parts: tuple[str, ...]) -> list[tuple[Path, tuple[str
             return [(Path(entry), rest) for entry in entries if fnmatchcase(entry.name, part)]
         deeper = [(Path(entry), parts) for entry in entries if entry.is_dir(follow_symlinks=False)]
         return [(folder, rest or ("*",)), *deeper]
-
-
-def _alternatives(pattern: str) -> Iterator[str]:
-    """`*.{md,txt}` as `*.md` and `*.txt`."""
-    if choice := _CHOICE.search(pattern):
-        for option in choice[1].split(","):
-            yield from _alternatives(pattern[: choice.start()] + option + pattern[choice.end() :])
-    else:
-        yield pattern
 
 
 def _name(path: Path, project: Path) -> str:

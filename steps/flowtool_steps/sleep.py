@@ -20,6 +20,8 @@ from flowtool.step import (
     as_text,
 )
 
+_EARLIEST, _LATEST = datetime(1000, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+
 
 def _moment(value: Json) -> datetime:
     try:
@@ -28,6 +30,8 @@ def _moment(value: Json) -> datetime:
         moment = None
     if moment is None or moment.tzinfo is None:
         raise ValueError("must be a time with its zone, such as 2030-01-02T09:00:00Z or 2030-01-02 09:00+01:00")
+    if not _EARLIEST <= moment <= _LATEST:
+        raise ValueError(f"must be between the years {_EARLIEST.year} and {_LATEST.year}")
     return moment
 
 

@@ -93,6 +93,13 @@ def test_listing_gives_the_visible_files_in_order(project, outside, glob, paths)
     assert project.result(workflow("list_files", glob=glob)) == paths
 
 
+def test_a_glob_with_endless_choices_is_refused_and_holds_nothing_up(project):
+    [issue] = project.issues(workflow("list_files", glob="{a,b}" * 40))
+    assert issue["code"] == "too_large"
+    assert project.error(workflow("list_files", glob="${{ '' }}" + "{a,b}" * 40))["code"] == "too_large"
+    assert "job2" in project.session.tools()
+
+
 def test_values_come_back_from_a_file_as_they_were_written(project):
     value = {"id": 12345678901234567890, "zip": "007", "none": None, "text": 'a\n"b": ${{ 1 }}'}
     result = project.result(
