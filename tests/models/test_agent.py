@@ -43,6 +43,11 @@ def test_each_call_is_a_step_with_a_receipt(project, model):
     assert (receipts["it"]["usage"]["turns"], receipts["it"]["usage"]["tool_calls"]) == (3, 3)
 
 
+def test_a_server_with_a_dot_in_its_name_says_why_it_does_not_start(project, model):
+    project.write("flowtool.yaml", "mcp_servers: {my.memory: {command: no-such-server}}")
+    assert project.error(agent("my.memory.*"))["code"] == "server_unavailable"
+
+
 def test_only_the_listed_tools_of_a_server_are_offered_or_called(project, model, memory):
     entities = [{"name": "a", "entityType": "t", "observations": []}]
     model.says(

@@ -31,7 +31,7 @@ class ModelEntry(Keys):
     """In place of the provider's usual variable."""
     price: Price | None = None
     """For a model whose price is not known, or differs."""
-    settings: dict[str, Json] = Field(default_factory=dict)
+    settings: dict[str, Json] = Field(default={})
     """Sent with each request, such as `temperature` or `max_tokens`."""
 
     def unknown_price(self) -> FlowError:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from flowtool.step import Callee, FlowError, Json, Problem, Surroundings, clip, has_expression, listing
-from flowtool.step.spelling import misspelling
+from flowtool.step import Callee, FlowError, Json, Problem, Surroundings, has_expression
 from flowtool.step.tools import split_tool_name
+from flowtool_steps.tool.names import unlisted_problems
 
 
 class BuiltIn(NamedTuple):
@@ -66,14 +66,5 @@ def _pattern_problems(entry: str, index: int, surroundings: Surroundings) -> Ite
         server, pattern = split_tool_name(entry, surroundings.servers)
     except FlowError as error:
         yield Problem(error.code, error.message, at)
-        return
-    try:
-        known = surroundings.known_tools(server)
-    except FlowError as error:
-        yield Problem(error.code, error.message, at, warning=True)
-        return
-    if known is not None and not any(fits(name, pattern) for name in known):
-        here = misspelling(pattern, known)
-        repair: list[Json] = [{"op": "replace", "path": f"/tools/{index}", "value": f"{server}.{here}"}]
-        message = f"server '{server}' has no tool '{clip(pattern, 80)}'; its tools: {listing(known, 60)}"
-        yield Problem("unknown_tool", message, at, repair if here else None)
+    else:
+        yield from unlisted_problems(server, pattern, at, surroundings, fits)

@@ -60,13 +60,13 @@ class Agent(Prompted):
     """For `prompt` and `system` together. More fails the step: nothing is cut."""
     agent: Text | None = None
     """An entry of `agents` in the config. Its keys are this step's defaults."""
-    tools: list[Text] = Field(default_factory=list)
+    tools: list[Text] = Field(default=[])
     """`SERVER.TOOL` patterns, saved workflows, `read_file`, `list_files`, `write_file`, `script`, `http` and `ask`."""
-    skills: list[Text] = Field(default_factory=list)
+    skills: list[Text] = Field(default=[])
     """Folders with a `SKILL.md`, or folders of those."""
-    guardrails: list[Guardrail] = Field(default_factory=list)
+    guardrails: list[Guardrail] = Field(default=[])
     """Calls to refuse, each `{deny, when, reason}`."""
-    produces: list[Text] = Field(default_factory=list)
+    produces: list[Text] = Field(default=[])
     """Files that must exist when it ends. It is reminded of any that don't."""
     max_history_bytes: Annotated[int, Field(ge=1000)] = 200_000
     """Past this, the oldest turns are cut down to an outline."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -87,8 +86,11 @@ async def _tools_of(context: Context, pattern: str) -> Mapping[str, ToolInfo]:
     """A server's name may hold dots, and the longest one wins."""
     server = pattern.rpartition(".")[0]
     while "." in server:
-        with suppress(FlowError):
+        try:
             return await context.tools.list_tools(server)
+        except FlowError as error:
+            if error.code != "unknown_server":
+                raise
         server = server.rpartition(".")[0]
     return await context.tools.list_tools(server)
 
