@@ -323,6 +323,15 @@ def test_csv_report_reads_a_european_export_and_names_the_headings(folder):
     assert "Betrag" in folder.call("csv_report", sum="amount", **inputs)["error"]["message"]
 
 
+def test_csv_report_leaves_out_a_row_of_totals_and_asks_about_a_company_of_that_name(folder):
+    inputs = {"file": "sales.csv", "group_by": "company", "sum": "amount"}
+    folder.write("sales.csv", "company,amount\nShell,10\nBP,20\nEni,5\nTotal,35\n")
+    assert result(folder.call("csv_report", **inputs))["total"] == 35
+    folder.write("sales.csv", "company,amount\nShell,10\nBP,20\nEni,5\nTotal,7\n")
+    assert "`skip_footer: 0`" in folder.call("csv_report", **inputs)["error"]["message"]
+    assert result(folder.call("csv_report", skip_footer=0, **inputs))["total"] == 42
+
+
 def test_a_rejected_deploy_touches_nothing(repository, web):
     commit(repository, "Start", {"index.html": "Hello"})
     with repository.in_process(elicitation_callback=person(approved=False)) as session:

@@ -100,6 +100,8 @@ def test_a_last_row_that_may_or_may_not_be_data_names_the_option_that_settles_it
     message = project.error(reading(project, "csv", content))["message"]
     assert f"line {line} may be" in message
     assert f"`skip_footer: {length}`" in message
+    assert names(project, content, parse={"format": "csv", "skip_footer": length}) == ["Shell", "BP"]
+    assert len(names(project, content, parse={"format": "csv", "skip_footer": 0})) == 2 + length
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ inputs:
   sum: {type: string, description: Heading of the column to total}
   decimal_mark: {type: string, enum: [".", ","], default: "."}
   encoding: {type: string, default: utf-8}
+  skip_footer: {type: integer, required: false, minimum: 0, description: "Last rows that are not data, such as totals"}
   limit: {type: integer, default: 10, minimum: 1, description: How many groups to return}
   save_as: {type: string, required: false, description: A CSV file to write all the groups to}
 
@@ -16,7 +17,9 @@ steps:
     type: read_file
     path: ${{ inputs.file }}
     encoding: ${{ inputs.encoding }}
-    parse: csv # a list of maps, with every cell as text
+    parse: # gives a list of maps, with every cell as text
+      format: csv
+      skip_footer: ${{ inputs.skip_footer }}
 
   # A wrong heading fails here, with a message that lists the right ones.
   # Ledgers write -5 as (5) or 5-.

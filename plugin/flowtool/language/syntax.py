@@ -50,6 +50,8 @@ class Parse(Keys):
     """Between the columns of a CSV."""
     skip_lines: Annotated[int, Field(ge=0)] | None = None
     """Above the header of a CSV."""
+    skip_footer: Annotated[int, Field(ge=0)] | None = None
+    """Rows at the end of a CSV that are not data, such as totals."""
 
     @model_validator(mode="after")
     def _has_options_only_for_csv(self) -> Self:

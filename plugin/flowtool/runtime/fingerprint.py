@@ -57,7 +57,7 @@ def _identity(outcome: Outcome, with_fields: bool, view: View) -> list[bytes]:
     outputs, key = view.facts.outputs, outcome.output
     parts = [encode([outcome.status, outcome.error and outcome.error.message])]
     if key and (output := outputs.of(key)):
-        parts.append(encode([output.format, output.separator, output.skip_lines, output.encoding]))
+        parts.append(encode([output.format, output.separator, output.skip_lines, output.skip_footer, output.encoding]))
         blobs = (output.data, output.body, output.fields if with_fields else None)
         parts += [outputs.digest(blob, view.quick) for blob in blobs]
     return parts

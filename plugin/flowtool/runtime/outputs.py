@@ -157,6 +157,7 @@ def _parse(raw: bytes, output: Output) -> Json:
             encoding=output.encoding,
             separator=output.separator,
             skip_lines=output.skip_lines,
+            skip_footer=output.skip_footer,
         )
     except FlowError as error:
         if output.format:

@@ -57,11 +57,8 @@ class OutputWriter:
             body = outputs.artifacts.put(b"" if self._data is _NO_DATA else as_text(self._data).encode())
         output = Output(data, body, fields, self.format, None, None, self.encoding, self.trim)
         if parse:
-            output.format, output.separator, output.skip_lines = (
-                parse.format,
-                parse.separator,
-                parse.skip_lines,
-            )
+            output.format, output.separator = parse.format, parse.separator
+            output.skip_lines, output.skip_footer = parse.skip_lines, parse.skip_footer
         return output
 
 
