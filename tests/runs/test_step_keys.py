@@ -193,3 +193,17 @@ def test_a_siblings_failure_does_not_cut_a_handler_short(project):
     )
     assert reply["status"] == "failed"
     assert project.read("undone") == "\n\n"
+
+
+def test_the_checkers_warnings_follow_a_runs_own_even_after_a_restart(project):
+    reply = project.run(
+        """
+        steps:
+          - {id: bad, type: script, run: exit 1, on_error: continue}
+          - {id: q, type: ask, message: Which?, default: this}
+        """
+    )
+    project.restart()
+    reply = project.call("workflow_answer", run=reply["run"], answer="that")
+    assert reply["result"] == "that"
+    assert [(each["code"], each["line"]) for each in reply["warnings"]] == [("exit_code", 2), ("no_effect", 3)]

@@ -1,5 +1,6 @@
 """A run as a machine that takes events and starts operations."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from flowtool.engine.bodies import run_workflow
@@ -7,7 +8,7 @@ from flowtool.engine.host import Cancel, Dispatcher, Event, Host
 from flowtool.engine.operations import Authorize, Wait
 from flowtool.engine.run import Halt, Run, Spent, StandIns, outcome_of
 from flowtool.engine.scheduler import FIRM, Region, Scheduler
-from flowtool.engine.scope import CANCELLED, Frame, Outcome, Position, Scope
+from flowtool.engine.scope import CANCELLED, Failure, Frame, Outcome, Position, Scope
 from flowtool.language.model import Workflow
 from flowtool.step import Budget
 
@@ -25,6 +26,8 @@ class Terms:
     budget: Budget | None = None
     spent: Spent | None = None
     """Set where it begins again, for a retry or a reuse: `Run.spent()` of the interpreter before."""
+    warnings: Sequence[Failure] = ()
+    """The checker's, which come after the run's own."""
 
 
 class Interpreter:
@@ -87,4 +90,5 @@ class Interpreter:
         if self._region.cancelled and outcome.error:
             self.run.warnings.append(outcome.error)
             outcome = CANCELLED
+        self.run.warnings += self._terms.warnings
         self.outcome = outcome

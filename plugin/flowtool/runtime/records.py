@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from flowtool.engine.host import Cancel, Completion
+from flowtool.engine.scope import Failure
 from flowtool.values import Json
 
 
@@ -30,6 +31,7 @@ class Output(Struct, omit_defaults=True, gc=False):
     skip_lines: int | None = None
     encoding: str = "utf-8"
     trim: bool = False
+    skip_footer: int | None = None
 
     @property
     def is_structured(self) -> bool:
@@ -90,11 +92,12 @@ class Mandate(Struct, omit_defaults=True):
 
 
 class RunOptions(Struct, omit_defaults=True):
-    """What a schedule's goal sets for its runs."""
+    """What a schedule's goal sets for its runs, and what the checker doubted in the file."""
 
     budget: dict[str, float | None] | None = None
     state_key: str | None = None
     initial_state: dict[str, Json] | None = None
+    warnings: list[Failure] = []
 
 
 class Letter(Struct, omit_defaults=True):

@@ -11,6 +11,7 @@ from typing import TypeAlias
 from msgspec import structs
 
 from flowtool.engine.interpreter import INPUTS
+from flowtool.engine.scope import Failure
 from flowtool.errors import FlowError
 from flowtool.language.issues import choices
 from flowtool.language.model import Loop, Workflow, walk
@@ -23,6 +24,7 @@ from flowtool.runtime.memo import reusable
 from flowtool.runtime.records import Blob, Entry, Mandate, Output, Record, Restart, RunOptions
 from flowtool.service.estimates import estimate
 from flowtool.service.plan import plan
+from flowtool.service.tool_checking import latest_warnings
 from flowtool.values import Json, decode, encode, readable
 
 Composed: TypeAlias = Mandate
@@ -123,10 +125,10 @@ async def _draft(
     request = sha256(asked).hexdigest()[:32]
     old = None if options.reuse is None else _reusable_run(runner, options.reuse, workflow, options.mandate)
     mandate = encode(_stored_mandate(runner, run_id, options.mandate, inputs, old)) if options.mandate else None
-    goal = encode(options.for_goal) if options.for_goal else None
+    terms = _stored_options(workflow, options.for_goal)
     name = workflow.name or "(draft)"
     run = RunRow(
-        run_id, name, workflow.digest, options.stop_after, key, request, time.time(), mandate, tracing.parent(), goal
+        run_id, name, workflow.digest, options.stop_after, key, request, time.time(), mandate, tracing.parent(), terms
     )
     host = runner.new_host(run, workflow)
     restart = [await _reuse(runner, host, old)] if old else []
@@ -135,6 +137,15 @@ async def _draft(
     for entry in entries:
         host.apply(entry)
     return host, entries
+
+
+def _stored_options(workflow: Workflow, for_goal: RunOptions | None) -> bytes | None:
+    """A draft's warnings were shown when it was composed."""
+    doubts = latest_warnings(workflow) if workflow.name else []
+    if not doubts and for_goal is None:
+        return None
+    warnings = [Failure("", each.code, each.message, each.file, each.line) for each in doubts]
+    return encode(structs.replace(for_goal or RunOptions(), warnings=warnings))
 
 
 def _stored_mandate(runner: Runner, run_id: str, mandate: Mandate, inputs: Json, old: RunRow | None) -> Mandate:

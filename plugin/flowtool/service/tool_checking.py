@@ -45,6 +45,12 @@ async def check_with_tools(
     return sorted(issues, key=lambda issue: issue.warning)
 
 
+def latest_warnings(workflow: "Workflow") -> list[Issue]:
+    """What its last check doubted in the file itself."""
+    issues = _checked[workflow][1] if workflow in _checked else workflow.warnings
+    return [issue for issue in issues if issue.warning and issue.code not in _WARNING_CODES]
+
+
 class _ToolCheck:
     def __init__(self, service: Service, may_start: Callable[[str], bool]) -> None:
         self._service = service

@@ -57,7 +57,7 @@ class Replay:
         self.to_cancel: dict[str, None] = {}
         budget = Budget.model_validate(self._options.budget) if self._options.budget else None
         spent = self.interpreter.run.spent() if inputs else None
-        terms = Terms(self.run.mandate is not None, self.run.is_composed, budget, spent)
+        terms = Terms(self.run.mandate is not None, self.run.is_composed, budget, spent, self._options.warnings)
         self.interpreter = Interpreter(self, self.workflow, self.run.id, started, self.run.stop_after, terms)
 
     def granted(self) -> list[str]:

@@ -13,7 +13,7 @@ CREATE TABLE runs (
     started REAL NOT NULL,
     mandate BLOB,                    -- JSON, for a run that a model composed
     trace TEXT,                      -- the W3C traceparent of the call that started it
-    options BLOB,                    -- JSON, for a run towards a goal
+    options BLOB,                    -- JSON: what a goal sets, and the checker's warnings
     status TEXT NOT NULL DEFAULT 'running',
     owner TEXT,                      -- the process that is carrying it on
     due REAL,                        -- with no owner: when one should take it up
