@@ -1,6 +1,6 @@
 import pytest
 
-from support.console import Console
+from support.console import SECRET, Console
 from support.project import Project
 
 
@@ -8,7 +8,7 @@ from support.project import Project
 def console(tmp_path_factory):
     """One for all, as it takes a second to start. Each test names its own workflows."""
     with Project(tmp_path_factory.mktemp("console")) as project:
-        project.env["SHOP_KEY"] = "a-secret-of-the-shop"
+        project.env["SHOP_KEY"] = SECRET
         console = Console(project)
         yield console
         console.stop()

@@ -85,13 +85,6 @@ def test_a_new_workflow_needs_a_tools_name(console, name):
     assert console.post(f"/workflows/{name}/save", text=ONE)["error"]["code"] == "bad_name"
 
 
-def test_a_file_that_holds_a_secret_is_masked_and_locked(console):
-    console.project.workflow("careless", "steps: [{id: n, type: value, value: a-secret-of-the-shop}]")
-    page = console.get("/workflows/careless/edit").text
-    assert "a-secret-of-the-shop" not in page
-    assert "data-locked" in page
-
-
 def test_an_example_is_copied_with_its_companions(console):
     assert "Use log_triage" in console.text("/new")
     assert console.post("/new/log_triage")["go"] == "/workflows/log_triage/edit"

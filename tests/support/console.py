@@ -9,14 +9,15 @@ import httpx
 from support.project import eventually
 
 TOKEN = "the-console-token-of-these-tests"
+SECRET = "a-secret-of-the-shop"
 
 
 class Console:
-    def __init__(self, project, token=TOKEN, opens=False):
+    def __init__(self, project, token=TOKEN, opens=False, port=0):
         """With no token, it takes the one that the console makes."""
         self.project = project
         project.env |= {"FLOWTOOL_CONSOLE_TOKEN": token}
-        self.process = project.spawn("console", "--port", "0", *([] if opens else ["--no-open"]), text=True)
+        self.process = project.spawn("console", "--port", str(port), *([] if opens else ["--no-open"]), text=True)
         del project.env["FLOWTOOL_CONSOLE_TOKEN"]
         self.link = self.process.stdout.readline().strip()
         assert self.link.startswith("http://127.0.0.1:"), self.process.stderr.read()
@@ -36,6 +37,16 @@ class Console:
         main = self.get(path, **query).text.partition("<main")[2].partition(">")[2]
         return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", main)).split())
 
+    def shown(self, run, **query):
+        """The text in the first box of a run's panel, exactly."""
+        panel = self.get(f"/runs/{run}", **query).text.partition('id="panel"')[2]
+        return html.unescape(re.search(r"<pre[^>]*><code>(.*?)</code>", panel, re.DOTALL)[1])
+
+    def filled(self, path):
+        """A page's text fields, as a browser would send them if they were left alone."""
+        fields = re.findall(r'<textarea[^>]*name="fields\.(.*?)"[^>]*>\n(.*?)<', self.get(path).text, re.DOTALL)
+        return {name: html.unescape(text) for name, text in fields}
+
     def start(self, name, text=None, /, **fields):
         """Gives the run once it has ended or waits."""
         if text:
@@ -52,7 +63,7 @@ class Console:
         return re.search(r'id="run-status".*?class="status (\w+)', self.get(f"/runs/{run}").text)[1]
 
     def result(self, run):
-        eventually(lambda: self.status(run) != "running")
+        eventually(lambda: self.status(run) not in ("running", "waiting"))
         return json.loads(self.get(f"/runs/{run}/download").text)
 
     def keys(self, run):

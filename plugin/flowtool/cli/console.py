@@ -9,10 +9,11 @@ from threading import Thread
 
 from flowtool.cli import printing
 from flowtool.cli.printing import say, show, show_json
-from flowtool.cli.serving import GOOD_TOKEN_LENGTH, catch_stop_signals, until_stopped
+from flowtool.cli.serving import catch_stop_signals, until_stopped, warn_of_exposure
 from flowtool.console.app import make_app
-from flowtool.console.gate import Keys, is_loopback
+from flowtool.console.gate import SIGN_IN, Keys
 from flowtool.console.listening import address_of, listen
+from flowtool.console.rendering import Wording
 from flowtool.console.site import Site
 from flowtool.runtime.environment import CONSOLE_TOKEN
 from flowtool.service.service import Service
@@ -24,7 +25,7 @@ async def console(service: Service, arguments: Namespace) -> int:
     given = os.environ.pop(CONSOLE_TOKEN, "").strip()
     keys = Keys(given or secrets.token_urlsafe(24))
     service.environment.secrets.hide(keys.token)
-    site = Site(service, keys, {"duration": printing.duration, "size": printing.size, "plain": printing.plain})
+    site = Site(service, keys, Wording(printing.duration, printing.size, printing.plain))
     with listen(arguments.host, arguments.port) as listener:
         signals = catch_stop_signals()
         address = address_of(listener)
@@ -36,13 +37,10 @@ async def console(service: Service, arguments: Namespace) -> int:
             show(link)
         if given:
             say(f"Sign in with the value of {CONSOLE_TOKEN}.")
-        if len(keys.token) < GOOD_TOKEN_LENGTH:
-            say(f"It is short enough to guess: use {GOOD_TOKEN_LENGTH} random characters or more.")
-        if not is_loopback(arguments.host):
-            say("Other machines can reach this address, and the token travels unencrypted. An SSH tunnel is safer.")
+        warn_of_exposure(CONSOLE_TOKEN, keys.token, listener)
         if not arguments.no_open and _has_screen():
             # Any process can read a browser's command line, so that gets a pass for one use and not the token.
-            Thread(target=webbrowser.open, args=[f"{address}#token={keys.new_pass('sign-in')}"], daemon=True).start()
+            Thread(target=webbrowser.open, args=[f"{address}#token={keys.new_pass(SIGN_IN)}"], daemon=True).start()
         return await until_stopped(service, signals, serve(make_app(site, arguments.host), listener), site.leaving.set)
 
 

@@ -10,8 +10,8 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from flowtool.console import downloads, editor, events, inbox, runs, schedules, workflows
-from flowtool.console.gate import Gate
+from flowtool.console import again, downloads, editor, events, inbox, runs, schedules, workflows
+from flowtool.console.gate import SIGN_IN, Gate
 from flowtool.console.site import Handler, Routes, Site, reply
 from flowtool.errors import FlowError
 
@@ -31,9 +31,8 @@ class _SignIn(msgspec.Struct):
 
 
 def make_app(site: Site, host: str) -> ASGIApp:
-    site.warm_up()
     handlers: Routes = {"POST /sign-in": _sign_in}
-    for module in (inbox, runs, downloads, workflows, editor, schedules, events):
+    for module in (inbox, runs, again, downloads, workflows, editor, schedules, events):
         handlers |= module.ROUTES
     routes = [
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
@@ -48,6 +47,7 @@ def _route(site: Site, request_line: str, handler: Handler) -> Route:
 
     async def endpoint(request: Request) -> Response:
         try:
+            site.refresh()
             return await handler(site, request)
         except Exception as error:
             refusal = site.service.refusal(error)
@@ -62,10 +62,9 @@ def _route(site: Site, request_line: str, handler: Handler) -> Route:
 
 async def _sign_in(site: Site, request: Request) -> Response:
     token = (await site.body(request, _SignIn, small=True)).token.strip()
-    if not site.keys.admit(token) and site.keys.redeem(token) != "sign-in":
-        raise FlowError(
-            "unauthorized", "that is not the token of this console. It changes each time the console starts"
-        )
+    if not site.keys.admit(token) and site.keys.redeem(token) != SIGN_IN:
+        problem = "that is not the token of this console. It changes each time the console starts"
+        raise FlowError("unauthorized", problem)
     return reply(key=site.keys.for_browsers)
 
 

@@ -6,27 +6,26 @@ from collections.abc import Mapping
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 
-from flowtool.console.site import Routes, Site, link, reply
+from flowtool.console.gate import SIGN_IN
+from flowtool.console.links import WHOLE_RUN, link
+from flowtool.console.site import Routes, Site, reply
 from flowtool.errors import FlowError
-from flowtool.service.excerpts import shown_blob
 from flowtool.values import decode, encode
 
 _BYTES = "application/octet-stream"
 
 
 async def _file(site: Site, run_id: str, wanted: Mapping[str, str]) -> Response:
-    story, path = await site.stories.of(run_id), wanted.get("step", "-")
+    story, path = await site.stories.of(run_id), wanted.get("step", WHOLE_RUN)
     receipt, is_inputs = story.find(path), wanted.get("tab") == "inputs"
-    output = story.inputs if is_inputs else story.output(receipt)
-    if output is None or (receipt is None and path != "-"):
+    stored = await (story.inputs() if is_inputs else story.output(receipt))
+    if stored is None or (receipt is None and path != WHOLE_RUN):
         raise FlowError("not_found", f"run {run_id} has no such output")
-    blob = shown_blob(output)
     name = re.sub(r"\W+", "-", path, flags=re.ASCII).strip("-")[:80] or ("inputs" if is_inputs else "result")
-    suffix = "json" if output.body is None else output.format if output.format not in (None, "text") else "txt"
-    headers = {"Content-Disposition": f'attachment; filename="{story.run.id}-{name}.{suffix}"'}
-    if blob.file is None:
-        return Response(blob.text, headers=headers, media_type=_BYTES)
-    return FileResponse(story.replay.artifacts.path(blob), headers=headers, media_type=_BYTES)
+    headers = {"Content-Disposition": f'attachment; filename="{story.run.id}-{name}.{stored.suffix}"'}
+    if isinstance(content := stored.whole(), str):
+        return Response(content, headers=headers, media_type=_BYTES)
+    return FileResponse(content, headers=headers, media_type=_BYTES)
 
 
 async def _direct(site: Site, request: Request) -> Response:
@@ -42,9 +41,9 @@ async def _ask(site: Site, request: Request) -> Response:
 
 async def _with_pass(site: Site, request: Request) -> Response:
     purpose = site.keys.redeem(request.path_params["code"])
-    if purpose in (None, "sign-in"):
+    if purpose is None or purpose == SIGN_IN:
         raise FlowError("unauthorized", "this link has been used or has run out: ask for the download again")
-    return await _file(site, *decode(str(purpose)))
+    return await _file(site, *decode(purpose))
 
 
 ROUTES: Routes = {

@@ -1,22 +1,16 @@
 """The editor: checking as one types, repairs, saving, deleting, and new workflows."""
 
-import asyncio
-from collections.abc import Callable
-
 import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from flowtool.console.site import Routes, Site, link, reply
+from flowtool.console.links import link
+from flowtool.console.site import Routes, Site, reply
 from flowtool.errors import FlowError
-from flowtool.language.issues import Issue
 from flowtool.language.source import tool_name
 from flowtool.language.yaml import load_yaml
 from flowtool.service import examples
-from flowtool.service.editing import changes
-from flowtool.service.mending import mended, quoted
-from flowtool.service.replies import Reply
-from flowtool.values import encode, listing
+from flowtool.values import listing
 
 _STARTER = """\
 description: Say what this does. A model reads it to decide when to call the workflow.
@@ -77,30 +71,14 @@ async def _from_example(site: Site, request: Request) -> Response:
 
 
 async def _check(site: Site, request: Request) -> Response:
-    text, name = (await site.body(request, _Text)).text, tool_name(request.path_params["name"])
-    environment = site.service.environment
-    issues, graph = await site.editor.check(name, text)
-    lacks_quotes = any(each.code == "bad_yaml" for each in issues) and text != await asyncio.to_thread(
-        quoted, text, environment.config.limits
-    )
-    own_file = site.editor.shown(name)
-    shown = [_issue(each, own_file, lacks_quotes, environment.secrets.redact) for each in issues]
-    return reply(issues=shown, graph=graph)
-
-
-def _issue(issue: Issue, own_file: str, lacks_quotes: bool, redact: Callable[[str], str]) -> Reply:
-    shown = {"message": redact(issue.message), "line": issue.line, "column": issue.column, "warning": issue.warning}
-    if issue.file not in ("", own_file):
-        return shown | {"message": redact(str(issue)), "line": 1, "column": 1}
-    needs_quotes = lacks_quotes and issue.code == "bad_yaml" and "quotes" in issue.message
-    # Every repair begins by adding the missing quotes, so the empty one does just that.
-    repair = encode(issue.repair or []).decode()
-    return shown | {"repair": repair} if (issue.repair or needs_quotes) and redact(repair) == repair else shown
+    sent = await site.body(request, _Text)
+    issues, graph = await site.editor.check(tool_name(request.path_params["name"]), sent.text)
+    return reply(issues=issues, graph=graph)
 
 
 async def _repair(site: Site, request: Request) -> Response:
     sent = await site.body(request, _Text)
-    return reply(text=await asyncio.to_thread(mended, sent.text, sent.repair, site.service.environment.config.limits))
+    return reply(text=await site.editor.repair(sent.text, sent.repair))
 
 
 async def _save(site: Site, request: Request) -> Response:
@@ -110,8 +88,8 @@ async def _save(site: Site, request: Request) -> Response:
     except FlowError as error:
         if error.code != "conflict" or sent.base is None:
             raise
-        theirs, redact = site.editor.file(name), site.service.environment.secrets.redact
-        disk = {"version": theirs.version, "changes": redact(changes(theirs.text or "", sent.text))}
+        theirs = site.editor.file(name)
+        disk = {"version": theirs.version, "changes": site.editor.changes(theirs.text or "", sent.text)}
         return reply(409, disk=disk, **site.service.refusal(error))
     return reply(version=saved.version, said=f"Saved {saved.shown}.")
 

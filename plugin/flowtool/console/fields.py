@@ -1,13 +1,15 @@
 """A schema as the fields of a page's form, and what was typed there as values."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+import re
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from flowtool.service.forms import Form
-from flowtool.values import Json, as_text, decode, encode
+from flowtool.service.forms import Form, from_text, plain_type
+from flowtool.service.story import Given
+from flowtool.values import Json, as_text, encode
 
 _BOUNDS = {"minimum": "at least {}", "maximum": "at most {}", "maxLength": "at most {} characters"}
+_JSON_NOTES = {"array": "a list, as JSON", "object": "a map, as JSON"}
 
 
 class Field(NamedTuple):
@@ -24,56 +26,60 @@ class Field(NamedTuple):
 
 
 class Fields:
-    def __init__(self, schema: Json) -> None:
-        schema = schema if isinstance(schema, dict) else {}
-        self._form = Form(schema)
-        self._is_empty = schema.get("properties") == {} and schema.get("additionalProperties") is False
-        self._is_whole = not (schema.get("type") == "object" and schema.get("properties"))
-        self._schemas = {"answer": schema} if self._is_whole else schema["properties"]
+    def __init__(self, schema: Json, redact: Callable[[str], str], earlier: Given | None) -> None:
+        """`earlier` fills the fields in."""
+        self._form, self._redact = Form(schema), redact
+        self._takes_nothing = (
+            isinstance(schema, dict) and schema.get("properties") == {} and schema.get("additionalProperties") is False
+        )
+        self._schemas = {} if self._takes_nothing else self._form.schemas
+        required = {name: each for name, each in self._schemas.items() if name in self._form.required}
+        defaults = {name: each["default"] for name, each in required.items() if "default" in each}
+        self._filled = earlier or Given(defaults, defaults)
 
-    def shown(self, values: Mapping[str, Json] | None = None) -> list[Field]:
-        return [self._field(name, (values or {}).get(name)) for name in self._names()]
+    def shown(self) -> list[Field]:
+        return list(map(self._field, self._schemas))
 
-    def read(self, typed: Mapping[str, str]) -> Json:
-        """What does not parse stays text, for the schema to refuse by name."""
-        filled: dict[str, Json] = {}
-        for name in self._names():
-            text, kind = typed.get(name, ""), self._kind(name)
-            if text or (kind == "string" and name in typed):
-                filled[name] = text
-            if text and kind in ("integer", "number", "boolean"):
-                with suppress(ValueError):
-                    filled[name] = decode(text)
-        return {} if self._is_empty else self._form.answer(filled)
+    def read(self, typed: Mapping[str, str]) -> dict[str, Json]:
+        """Less the fields that were left empty. One that was left as it was shown gives its exact value, mask or no."""
+        values = {}
+        for name in filter(typed.__contains__, self._schemas):
+            text, is_text = typed[name], self._kind(name) == "string"
+            chosen = [each for each in self._schemas[name].get("enum", ()) if self._spelt(name, each) == text]
+            if name in self._filled.exact and text == self._spelt(name, self._filled.masked.get(name)):
+                values[name] = self._filled.exact[name]
+            elif text or (is_text and name in self._form.required):
+                values[name] = chosen[0] if len(chosen) == 1 else text if is_text else from_text(text)
+        return values
 
-    def _names(self) -> list[str]:
-        return [] if self._is_empty else list(self._form.fields)
-
-    def _schema(self, name: str) -> dict[str, Json]:
-        return schema if isinstance(schema := self._schemas.get(name), dict) else {}
+    def answer(self, typed: Mapping[str, str]) -> Json:
+        return {} if self._takes_nothing else self._form.completed(self.read(typed))
 
     def _kind(self, name: str) -> str:
-        field = self._form.fields[name]
-        return str(field["type"]) if field["type"] == self._schema(name).get("type") or "enum" in field else "json"
+        return plain_type(self._schemas[name]) or "json"
 
-    def _field(self, name: str, value: Json) -> Field:
-        schema, kind = self._schema(name), self._kind(name)
+    def _spelt(self, name: str, value: Json) -> str:
+        """As a browser sends it back."""
+        text = "" if value is None else encode(value).decode() if self._kind(name) == "json" else as_text(value)
+        return re.sub(r"\r\n?", "\n", self._redact(text))
 
-        def spelt(value: Json) -> str:
-            return "" if value is None else encode(value).decode() if kind == "json" else as_text(value)
-
-        notes = [wording.format(schema[key]) for key, wording in _BOUNDS.items() if key in schema]
-        if kind == "json":
-            notes.insert(0, {"array": "a list, as JSON", "object": "a map, as JSON"}.get(str(schema.get("type")), ""))
-            notes[0] = notes[0] or "text, or any JSON"
-        description, note = str(schema.get("description", "")).strip(), ", ".join(notes)
+    def _field(self, name: str) -> Field:
+        schema, kind = self._schemas[name], self._kind(name)
+        options = [True, False] if kind == "boolean" else schema.get("enum", ())
         return Field(
             name,
             kind,
-            str(schema.get("title") or name),
-            f"{description} ({note})" if description and note else description or note[:1].upper() + note[1:],
-            name in self._form.required and (bool(schema) or not self._is_whole),
-            ["true", "false"] if kind == "boolean" else list(map(spelt, schema.get("enum", ()))),
-            spelt(schema.get("default")),
-            spelt(value),
+            label=str(schema.get("title") or name),
+            hint=_hint(schema, is_json=kind == "json" and not options),
+            required=name in self._form.required and (bool(schema) or not self._form.is_whole),
+            options=[self._spelt(name, each) for each in options],
+            default=self._spelt(name, schema.get("default")),
+            value=self._spelt(name, self._filled.masked.get(name)),
         )
+
+
+def _hint(schema: dict[str, Json], *, is_json: bool) -> str:
+    notes = [_JSON_NOTES.get(str(schema.get("type")), "text, or any JSON")] if is_json else []
+    notes += [wording.format(schema[key]) for key, wording in _BOUNDS.items() if key in schema]
+    description, note = str(schema.get("description", "")).strip(), ", ".join(notes)
+    return f"{description} ({note})" if description and note else description or note[:1].upper() + note[1:]

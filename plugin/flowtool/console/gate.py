@@ -18,6 +18,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+SIGN_IN = "sign-in"
+"""The purpose of a pass that stands for the token."""
+
+_NOT_SIGNED_IN = (
+    "you are not signed in, or the console has started anew. To keep what you have typed, open the link that"
+    " `flowtool console` printed in another tab, and then try again here"
+)
 _PASS_SECONDS = 120
 _HEADERS = {
     "Content-Security-Policy": (
@@ -80,7 +87,7 @@ class Gate:
             return None
         if path == "/sign-in" or path.startswith(("/static/", "/download/")):  # each holds no data, or takes a pass
             return None
-        refusal = self._locked_page() if request.method == "GET" else _error(401, "unauthorized", "sign in first")
+        refusal = self._locked_page() if request.method == "GET" else _error(401, "unauthorized", _NOT_SIGNED_IN)
         refusal.headers["WWW-Authenticate"] = "Bearer"
         return refusal
 
@@ -88,13 +95,13 @@ class Gate:
         """A stranger's name that has been pointed at this machine is not. Any port is, as a tunnel may change it."""
         with suppress(ValueError):
             name = urlsplit(f"//{host}").hostname or ""
-            if is_loopback(name) or is_loopback(self._host):
-                return is_loopback(name)
+            if _is_loopback(name) or _is_loopback(self._host):
+                return _is_loopback(name)
             return name in (self._host.lower(), socket.gethostname().lower()) or bool(ip_address(name))
         return False
 
 
-def is_loopback(host: str) -> bool:
+def _is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return host == "localhost" or ip_address(host).is_loopback
     return False

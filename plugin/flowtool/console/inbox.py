@@ -9,16 +9,17 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from flowtool.console.fields import Field, Fields
-from flowtool.console.site import Routes, Site, pager, reply
+from flowtool.console.fields import Field
+from flowtool.console.links import pager
+from flowtool.console.site import Routes, Site, reply
+from flowtool.errors import FlowError
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.waits import WaitRow
 from flowtool.service.answers import Answerer
+from flowtool.service.replies import Reply
 
-CONSOLE = Answerer("a person, in the console", True)
-
+_PERSON = Answerer("a person, in the console", True)
 _WAITS_PER_PAGE = 20
-_RUNS_SHOWN = 8
 _INLINE_BYTES = 100_000
 _CHARACTERS_PER_PAGE = 500_000
 _DECISIONS = {
@@ -44,6 +45,8 @@ class Card(NamedTuple):
     decision: Field | None
     sections: dict[str, str] | None
     """The details under their headings. None where they are too large to stand among other waits."""
+    problem: Reply | None
+    """Why they can't be read."""
 
 
 class _Answer(msgspec.Struct):
@@ -52,10 +55,13 @@ class _Answer(msgspec.Struct):
 
 
 def card(site: Site, run: RunRow, wait: WaitRow, details: str | None = None) -> Card:
-    asked = wait.asked
+    asked, problem = wait.asked, None
     if details is None and (asked.details is None or asked.details.size <= _INLINE_BYTES):
-        details = site.runs.answers.details(run.id, wait)
-    fields = Fields(asked.schema).shown()
+        try:
+            details = site.runs.answers.details(run.id, wait)
+        except FlowError as error:  # the other waits can still be answered
+            problem = site.service.refusal(error)
+    fields = site.fields(asked.schema).shown()
     decision = next((each for each in fields if each.name == _DECISIONS.get(asked.kind) and each.options), None)
     return Card(
         "wait-" + sha256(f"{run.id}/{wait.key}".encode()).hexdigest()[:12],
@@ -64,6 +70,7 @@ def card(site: Site, run: RunRow, wait: WaitRow, details: str | None = None) -> 
         [each for each in fields if each is not decision],
         decision,
         None if details is None else _sections(asked.kind, details),
+        problem,
     )
 
 
@@ -79,7 +86,7 @@ def _sections(kind: str, details: str) -> dict[str, str]:
 async def _inbox(site: Site, request: Request) -> Response:
     page = pager(request, "offset", _WAITS_PER_PAGE, site.inbox.count())
     cards = [card(site, *each) for each in site.inbox.page(page.first, _WAITS_PER_PAGE)]
-    return site.page("inbox.html", cards=cards, page=page, runs=site.runs.store.runs.newest(None, None, 0, _RUNS_SHOWN))
+    return site.page("inbox.html", cards=cards, page=page, runs=site.stories.newest())
 
 
 async def _wait(site: Site, request: Request) -> Response:
@@ -93,7 +100,8 @@ async def _wait(site: Site, request: Request) -> Response:
 async def _answer(site: Site, request: Request) -> Response:
     sent = await site.body(request, _Answer)
     run, wait = site.inbox.get(request.path_params["run"], sent.key)
-    await site.runs.answers.give(run.id, wait.id, Fields(wait.asked.schema).read(sent.fields), CONSOLE, key=wait.key)
+    answer = site.fields(wait.asked.schema).answer(sent.fields)
+    await site.runs.answers.give(run.id, wait.id, answer, _PERSON, key=wait.key)
     return reply(said=f"Your answer to {wait.id} has been recorded.")
 
 

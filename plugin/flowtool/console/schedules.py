@@ -1,17 +1,18 @@
 """Schedules and goals."""
 
-from contextlib import suppress
-
 import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
 from flowtool.console.fields import Fields
-from flowtool.console.site import Routes, Site, here, link, number, reply
+from flowtool.console.links import later, link, number
+from flowtool.console.site import Routes, Site, reply
 from flowtool.errors import FlowError
+from flowtool.language.model import Workflow
+from flowtool.service.forms import from_text
 from flowtool.service.replies import Reply
 from flowtool.service.schedules import act
-from flowtool.values import Json, clip
+from flowtool.values import clip
 
 _DONE = {"pause": "paused", "resume": "resumed", "close": "closed"}
 
@@ -30,20 +31,16 @@ async def schedules_of(site: Site, workflow: str | None, offset: int = 0) -> Rep
     return await act(site.service, "list", by_person=True, workflow=workflow, offset=offset)
 
 
-def _later(request: Request, page: Reply) -> str | None:
-    return here(request, offset=page["next_offset"]) if "next_offset" in page else None
-
-
 async def _list(site: Site, request: Request) -> Response:
     page = await schedules_of(site, None, number(request, "offset"))
-    return site.page("schedules.html", schedules=page["schedules"], later=_later(request, page))
+    return site.page("schedules.html", schedules=page["schedules"], later=later(request, page))
 
 
 async def _schedule(site: Site, request: Request) -> Response:
     found = await act(
         site.service, "get", by_person=True, id=request.path_params["id"], offset=number(request, "offset")
     )
-    return site.page("schedule.html", schedule=found, later=_later(request, found))
+    return site.page("schedule.html", schedule=found, later=later(request, found))
 
 
 async def _change(site: Site, request: Request) -> Response:
@@ -54,21 +51,26 @@ async def _change(site: Site, request: Request) -> Response:
     return reply(said=f"The schedule {changed['id']} is {_DONE[action]}.")
 
 
+def _inputs(site: Site, workflow: Workflow) -> Fields:
+    """Those in the file's own `schedule` stand as defaults."""
+    schema, own = workflow.inputs.json_schema(), (workflow.schedule or {}).get("inputs") or {}
+    properties = {
+        name: each | {"default": own[name]} if name in own else each for name, each in schema["properties"].items()
+    }
+    required = [name for name in schema.get("required", ()) if name not in own]
+    return site.fields(schema | {"properties": properties, "required": required})
+
+
 async def _form(site: Site, request: Request) -> Response:
     workflow = await site.service.workflow(request.path_params["name"])
-    return site.page("schedule_form.html", name=workflow.name, fields=Fields(workflow.inputs.json_schema()).shown())
+    fields = _inputs(site, workflow).shown()
+    return site.page("schedule_form.html", name=workflow.name, own=workflow.schedule or {}, fields=fields)
 
 
 async def _set(site: Site, request: Request) -> Response:
     sent, workflow = await site.body(request, _Set), await site.service.workflow(request.path_params["name"])
-    limit: Json = sent.max_runs
-    with suppress(ValueError):
-        limit = int(limit)
-    goal = {
-        key: value
-        for key, value in {"check": sent.check, "judge": sent.judge, "max_runs": limit}.items()
-        if value != ""
-    }
+    typed = {"check": sent.check.strip(), "judge": sent.judge.strip(), "max_runs": from_text(sent.max_runs.strip())}
+    goal = {key: value for key, value in typed.items() if value != ""}
     made = await act(
         site.service,
         "set",
@@ -77,7 +79,7 @@ async def _set(site: Site, request: Request) -> Response:
         id=sent.id.strip() or None,
         cron=sent.cron.strip() or None,
         timezone=sent.timezone.strip() or None,
-        inputs=Fields(workflow.inputs.json_schema()).read(sent.fields) or None,
+        inputs=_inputs(site, workflow).read(sent.fields) or None,
         goal=goal or None,
     )
     return reply(go=link("schedules", made["id"]), said=f"The schedule {made['id']} is set.")

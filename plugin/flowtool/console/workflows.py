@@ -7,16 +7,13 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from flowtool.console.fields import Fields
+from flowtool.console.links import link
 from flowtool.console.schedules import schedules_of
-from flowtool.console.site import Routes, Site, link, reply
+from flowtool.console.site import Routes, Site, reply
 from flowtool.language.issues import Invalid
-from flowtool.runtime.local.overview import Overview
-from flowtool.service.editing import changes
 from flowtool.service.graph import graph_of
 from flowtool.service.starting import Options
 
-_RUNS_SHOWN = 8
 _VERSIONS_SHOWN = 50
 
 
@@ -26,9 +23,7 @@ class _Start(msgspec.Struct):
 
 async def _list(site: Site, request: Request) -> Response:
     listed = await asyncio.to_thread(site.service.listing.workflows)
-    store, words = site.runs.store, request.query_params.get("q", "")
-    overview = Overview(store.database)
-    latest = overview.latest_runs()
+    words = request.query_params.get("q", "")
     found = [
         each
         for each in listed
@@ -38,38 +33,40 @@ async def _list(site: Site, request: Request) -> Response:
         "workflows.html",
         workflows=sorted(found, key=lambda each: each.name),
         words=words,
-        latest={each.name: store.runs.get(latest[each.name][0]) for each in found if each.name in latest},
-        deleted=[name for name in overview.names_with_versions() if name not in site.service.library.files()],
+        latest=site.stories.latest_by_workflow(),
+        deleted=site.editor.deleted(),
     )
 
 
 async def _workflow(site: Site, request: Request) -> Response:
-    name, store = request.path_params["name"], site.runs.store
-    versions = store.shelf.versions(name)[:_VERSIONS_SHOWN]
+    name = request.path_params["name"]
+    versions = site.editor.versions(name)[:_VERSIONS_SHOWN]
     shown: dict[str, object] = {"name": name, "versions": versions}
     try:
         shown["file"] = file = site.editor.file(name) if versions else site.editor.existing(name)
         if file.text is not None:
             shown["workflow"] = workflow = await site.service.workflow(name)
             shown["graph"] = graph_of(workflow, site.service.environment.secrets.redact)
-            shown["fields"] = Fields(workflow.inputs.json_schema()).shown()
+            shown["fields"] = site.fields(workflow.inputs.json_schema()).shown()
     except Invalid as invalid:
         shown["issues"] = invalid.issues
     with suppress(Invalid):  # a broken config, which the issues tell of
         shown |= await schedules_of(site, name)
-    return site.page("workflow.html", runs=store.runs.newest(name, None, 0, _RUNS_SHOWN), **shown)
+    return site.page("workflow.html", runs=site.stories.newest(name), **shown)
 
 
 async def _version(site: Site, request: Request) -> Response:
     name, version = request.path_params["name"], request.path_params["version"]
     text, file = site.editor.old_text(name, version), site.editor.file(name)
-    return site.page("version.html", file=file, version=version, text=text, changes=changes(text, file.text or ""))
+    changes = site.editor.changes(text, file.text or "")
+    return site.page("version.html", file=file, version=version, text=text, changes=changes)
 
 
 async def _start(site: Site, request: Request) -> Response:
     sent = await site.body(request, _Start)
     workflow = await site.service.startable(request.path_params["name"])
-    [run_id] = await site.runs.start(workflow, [Fields(workflow.inputs.json_schema()).read(sent.fields)], Options())
+    inputs = site.fields(workflow.inputs.json_schema()).read(sent.fields)
+    [run_id] = await site.runs.start(workflow, [inputs], Options())
     return reply(go=link("runs", run_id))
 
 

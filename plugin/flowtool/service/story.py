@@ -2,51 +2,76 @@
 
 import re
 from collections import defaultdict
-from functools import cached_property
+from functools import partial
 from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
 
 from flowtool.engine.interpreter import INPUTS
 from flowtool.engine.run import Receipt
+from flowtool.errors import FlowError
 from flowtool.language.model import Action, Node
+from flowtool.runtime.effort import work
 from flowtool.runtime.live import LiveReader
 from flowtool.runtime.local.replay import Replay
 from flowtool.runtime.local.runner import Runner
 from flowtool.runtime.local.runs import RunRow
-from flowtool.runtime.records import Mandate, Output
+from flowtool.runtime.records import Mandate
+from flowtool.runtime.summary import can_retry, usage_json
+from flowtool.service.excerpts import Stored, stored
+from flowtool.service.graph import Graph, graph_of
 from flowtool.service.replies import Reply
-from flowtool.service.reports import receipt_json, waiting_paths
-from flowtool.values import decode
+from flowtool.service.reports import receipt_json, run_reply, waiting_paths
+from flowtool.service.tidy import as_yaml
+from flowtool.values import Json, decode, encode
 
-_RUNS_KEPT = 8
 _LIVE_CHARACTERS = 64 * 1024
 _URGENCY = ("running", "waiting", "failed", "cancelled", "succeeded", "skipped")
 
 
-class Stories:
-    """Keeps the latest few runs, so that a look at one replays only what is new."""
+class Given(NamedTuple):
+    """A run's inputs."""
 
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
-        self._replays: dict[str, Replay] = {}
-
-    async def of(self, run_id: str) -> "Story":
-        run = await self._runner.fetch_shown(run_id)
-        self._replays[run_id] = replay = await self._runner.replay(run, self._replays.pop(run_id, None))
-        for oldest in list(self._replays)[:-_RUNS_KEPT]:
-            del self._replays[oldest]
-        return Story(self._runner.store.runs.get(run_id), replay)
+    exact: dict[str, Json]
+    masked: dict[str, Json]
 
 
 class Story:
-    def __init__(self, run: RunRow, replay: Replay) -> None:
+    def __init__(self, runner: Runner, run: RunRow, replay: Replay) -> None:
         self.run = run
-        self.replay = replay
+        self.workflow = replay.workflow
         self.receipts = replay.interpreter.run.receipts
-        self._waiting = waiting_paths(replay)
-        mandate = run.mandate and decode(run.mandate, type=Mandate)
-        self.is_composed = bool(mandate and not mandate.is_trusted)
-        self.is_errand = bool(mandate and mandate.errand)
+        self.reply = run_reply(runner, run)
+        self.can_retry = can_retry(run.status, run.ending)
+        self.is_errand = bool(run.mandate and decode(run.mandate, type=Mandate).errand)
         """It is for a save or a schedule, and runs no step."""
+        self._replay = replay
+        self._waiting = waiting_paths(replay)
+
+    @property
+    def usage(self) -> Reply | None:
+        usage = self._replay.interpreter.run.usage
+        return usage_json(usage) if usage.turns else None
+
+    @property
+    def bytes_moved(self) -> int:
+        """What the steps put out. Blocks and lists of items only pass that on, so they don't count."""
+        own = (each for each in self.receipts if isinstance(each.node.body, Action) and each.items is None)
+        outputs = (self._replay.outputs.of(each.outcome.output) for each in own if each.outcome)
+        return sum(output.size for output in outputs if output)
+
+    @property
+    def bytes_returned(self) -> int:
+        return len(encode(self.reply))
+
+    def graph(self) -> Graph:
+        return graph_of(self.workflow, self._replay.artifacts.masker.text)
+
+    def focus(self) -> Receipt | None:
+        """The step that failed the run, or the latest that is going."""
+        if self.run.ended is not None:
+            return self.find(self.reply.get("error", {}).get("step", ""))
+        return next((each for each in reversed(self.outermost()) if each.outcome is None), None)
 
     def find(self, path: str) -> Receipt | None:
         """The latest, as a block that is retried runs its steps anew."""
@@ -60,7 +85,7 @@ class Story:
         return "waiting" if receipt.path in self._waiting or self.run.status == "waiting" else "running"
 
     def describe(self, receipt: Receipt) -> Reply:
-        return receipt_json(receipt, self.replay, self._waiting) | {"status": self.status(receipt)}
+        return receipt_json(receipt, self._replay, self._waiting) | {"status": self.status(receipt)}
 
     def outermost(self) -> list[Receipt]:
         """Less what is inside repeats and children."""
@@ -88,25 +113,34 @@ class Story:
                 steps[receipt.node].append(receipt)
         return {
             node.id: (min(reversed(steps[node]), key=lambda each: _URGENCY.index(self.status(each))), len(steps[node]))
-            for node in self.replay.workflow.nodes.values()
+            for node in self.workflow.nodes.values()
             if node in steps
         }
 
-    def output(self, receipt: Receipt | None) -> Output | None:
+    async def output(self, receipt: Receipt | None) -> Stored | None:
         """With no receipt, the run's result."""
-        outcome = receipt.outcome if receipt else self.replay.interpreter.outcome
-        return self.replay.outputs.of(outcome.output) if outcome else None
+        outcome = receipt.outcome if receipt else self._replay.interpreter.outcome
+        return await stored(self._replay.outputs, outcome.output if outcome else None)
 
-    @property
-    def inputs(self) -> Output | None:
-        return self.replay.outputs.of(INPUTS)
+    async def inputs(self) -> Stored | None:
+        return await stored(self._replay.outputs, INPUTS)
+
+    async def given(self) -> Given:
+        read = partial(self._replay.outputs.value, INPUTS)
+        return Given(exact=await work(partial(read, False)), masked=await work(partial(read, True)))
 
     def live_output(self, receipt: Receipt) -> str:
-        lines = (text for path, text in LiveReader(self.replay.artifacts).news() if path == receipt.path)
+        lines = (text for path, text in LiveReader(self._replay.artifacts).news() if path == receipt.path)
         return "\n".join(lines)[-_LIVE_CHARACTERS:]
 
-    @cached_property
-    def bytes_moved(self) -> int:
-        """What the steps put out. Blocks and lists of items only pass that on, so they don't count."""
-        own = (each for each in self.receipts if isinstance(each.node.body, Action) and each.items is None)
-        return sum(output.size for output in map(self.output, own) if output)
+    def transcript(self, receipt: Receipt) -> list[Json]:
+        try:
+            turns = decode(Path(self.describe(receipt)["transcript"]).read_bytes())
+        except (OSError, ValueError):
+            raise FlowError("output_lost", "the transcript has been deleted or changed") from None
+        return turns if isinstance(turns, list) else [turns]
+
+    def definition(self, receipt: Receipt | None) -> str:
+        """With no receipt, the whole workflow's."""
+        text = as_yaml(receipt.node.written) if receipt else self.workflow.source.text
+        return self._replay.artifacts.masker.text(text)

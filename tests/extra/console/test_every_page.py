@@ -92,6 +92,12 @@ SUMMARY = """
         prompt: "Sum this up in at most 30 characters: ${{ steps.ticket.data }}"
         verify: {check: size(steps.summary.text) <= 30, attempts: 1}
 """
+LONG_WORDS = f"""
+    description: See https://example.com/{"a_long_address" * 12}
+    inputs:
+      {"a_long_name_" * 5}: {{type: string, description: "See https://example.com/{"a_long_address" * 12}"}}
+    steps: [{{id: one, type: value, value: 1}}]
+"""
 COUNT = "description: Count the open orders.\nsteps:\n  - id: count\n    type: script\n    run: [echo, '%s']\n"
 
 
@@ -131,6 +137,7 @@ def test_empty_pages_have_no_serious_fault(page, console):
 def full(project, console):
     """The pages of a project in use."""
     project.workflow("release", RELEASE)
+    project.workflow("long_words", LONG_WORDS)
     project.workflow("line_count", BROKEN)
     shutil.copy(REPOSITORY / "workflows/deploy.yaml", project.dir / "workflows")
     first = console.post("/workflows/open_orders/save", text=COUNT % 3)["version"]
@@ -163,6 +170,7 @@ def full(project, console):
         "workflow": "/workflows/release",
         "workflow-blocks": "/workflows/deploy",
         "workflow-broken": "/workflows/line_count",
+        "workflow-long": "/workflows/long_words",
         "version": f"/workflows/open_orders/versions/{first}",
         "editor": "/workflows/deploy/edit",
         "editor-broken": "/workflows/line_count/edit",

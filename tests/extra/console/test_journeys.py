@@ -7,6 +7,7 @@ from support.project import eventually
 
 # It prints, then stands still until the test makes the file `go`.
 HELD = "{id: work, type: script, run: 'echo under way; until [ -e go ]; do sleep 0.05; done; echo done'}"
+ONE = "steps: [{id: one, type: value, value: 1}]\n"
 
 
 def button(page, name):
@@ -148,8 +149,9 @@ def test_a_new_workflow_is_saved_and_a_change_on_disk_is_shown_not_overwritten(p
     page.keyboard.press("Control+s")
     expect(page).to_have_url(f"{console.url}/workflows/hello/edit")
     theirs = project.read("workflows/hello.yaml") + "# theirs\n"
-    project.workflow("hello", theirs)
+    expect(page.locator("#saved")).to_have_text("Saved")
     page.get_by_label("Workflow text").press_sequentially("# mine\n")
+    project.workflow("hello", theirs)
     button(page, "Save").click()
     expect(page.get_by_label("Changes")).to_contain_text("-# theirs")
     assert project.read("workflows/hello.yaml") == theirs
@@ -206,3 +208,60 @@ def test_a_page_says_when_its_console_has_stopped(stranger, project):
         stranger.goto(console.link)
     console.stop()
     expect(stranger.get_by_text("Reconnecting…")).to_be_visible()
+
+
+def test_unsaved_text_outlives_a_killed_console(stranger, project):
+    project.workflow("draft", ONE)
+    first = Console(project)
+    stranger.goto(f"{first.url}/workflows/draft/edit#token={first.token}")
+    expect(stranger.locator("#verdict")).to_have_text("No issues")
+    first.process.kill()
+    first.process.wait()
+    stranger.get_by_label("Workflow text").press_sequentially("# mine\n")
+    expect(stranger.locator("#verdict")).to_have_text("Not checked")
+    second = Console(project, port=first.url.rpartition(":")[2])
+    button(stranger, "Save").click()
+    expect(stranger.get_by_role("alert")).to_contain_text("in another tab")
+    tab = stranger.context.new_page()
+    tab.goto(f"{second.url}/#token={second.token}")
+    expect(tab.get_by_role("heading", name="Inbox")).to_be_visible()
+    button(stranger, "Save").click()
+    expect(stranger.locator("#verdict")).to_have_text("No issues")
+    assert project.read("workflows/draft.yaml") == "# mine\n" + ONE
+    second.stop()
+
+
+def test_a_double_click_does_not_also_approve_the_wait_that_moves_up(page, project):
+    runs = [project.run("steps: [{id: ok, type: approval, message: Go on?}]")["run"] for _ in range(2)]
+    expect(button(page, "Approve")).to_have_count(2)
+    button(page, "Approve").first.click()
+    expect(button(page, "Approve")).to_have_count(1)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    expect(button(page, "Approve")).to_be_focused()
+    button(page, "Reject").click()
+    expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
+    assert [project.call("workflow_status", run=run, wait=30)["status"] for run in runs] == ["succeeded", "failed"]
+
+
+def test_an_untouched_editor_follows_its_file_and_saves_wherever_the_focus_is(page, console, project):
+    project.workflow("shared", ONE)
+    page.goto(f"{console.url}/workflows/shared/edit")
+    expect(page.locator("#verdict")).to_have_text("No issues")
+    project.workflow("shared", "# theirs\n" + ONE)
+    expect(page.get_by_label("Workflow text")).to_contain_text("# theirs")
+    page.get_by_label("Workflow text").press("Control+End")
+    page.keyboard.type("# mine")
+    link(page, "Runs").focus()
+    page.keyboard.press("Control+s")
+    expect(page.locator("#saved")).to_have_text("Saved")
+    assert project.read("workflows/shared.yaml") == f"# theirs\n{ONE}# mine"
+
+
+def test_going_back_returns_to_the_same_place(page, console):
+    page.set_viewport_size({"width": 390, "height": 600})
+    page.goto(f"{console.url}/new")
+    button(page, "Use todos").click()
+    expect(page.get_by_label("Workflow text")).to_be_visible()
+    page.go_back()
+    expect(link(page, "Edit your todos")).to_be_in_viewport()

@@ -7,6 +7,12 @@ import { post } from "./session.js";
 const PAUSE_MS = 200;
 const count = (amount, noun) => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 
+function verdictOn(issues) {
+  const errors = issues.filter((issue) => !issue.warning).length;
+  if (errors) return ["failed", count(errors, "issue")];
+  return issues.length ? ["waiting", count(issues.length, "warning")] : ["succeeded", "No issues"];
+}
+
 class FlowEditor extends HTMLElement {
   #code;
   #savedText;
@@ -18,13 +24,8 @@ class FlowEditor extends HTMLElement {
     if (this.#code) return;
     this.#code = new Code(this.#part("code"), JSON.parse(this.dataset.text), "locked" in this.dataset, () => this.#changed());
     this.#savedText = this.#code.text;
-    this.#part("save").onclick = () => this.#save();
+    this.#part("save").onclick = () => this.save();
     this.#part("reload").onclick = () => this.#leaveFor(this.#name);
-    this.addEventListener("keydown", (event) => {
-      if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
-      event.preventDefault();
-      this.#save();
-    });
     this.querySelector("flow-graph").addEventListener("click", (event) => {
       event.preventDefault();
       const line = event.target.closest("a")?.getAttribute("href").split("=")[1];
@@ -39,6 +40,15 @@ class FlowEditor extends HTMLElement {
   disconnectedCallback() {
     clearTimeout(this.#timer);
     queueMicrotask(() => this.isConnected || this.#code.view.destroy());
+  }
+
+  /** The text follows its file, for as long as the person has not changed it. */
+  update({ base, text, locked }) {
+    const isOwn = this.isUnsaved || this.#isSaving || "unsaved" in this.dataset;
+    if (isOwn || base === this.dataset.base || locked !== this.dataset.locked) return;
+    this.#code.text = JSON.parse(text).replace(/\r\n?/g, "\n");
+    [this.dataset.base, this.#savedText] = [base, this.#code.text];
+    this.#tellIfSaved();
   }
 
   get isUnsaved() {
@@ -69,17 +79,20 @@ class FlowEditor extends HTMLElement {
 
   async #check() {
     const text = this.#code.text;
-    const { issues, graph } = await this.#post("check", { text }).catch((error) => ({ issues: [{ message: error.message, line: 1 }] }));
+    const { issues = [], graph, failure } = await this.#post("check", { text }).catch((failure) => ({ failure }));
     if (text !== this.#code.text || !this.isConnected) return;
-    this.#checkedText = text;
     this.#code.mark(issues, (issue) => this.#repair(issue));
-    this.#part("issues").replaceChildren(...issues.map((issue) => this.#issue(issue)));
-    const errors = issues.filter((issue) => !issue.warning).length;
-    const [status, verdict] = errors ? ["failed", count(errors, "issue")] : issues.length ? ["waiting", count(issues.length, "warning")] : ["succeeded", "No issues"];
-    this.#part("verdict").replaceChildren(html("span", { class: `status ${status}` }, verdict));
+    if (failure) return this.#report("waiting", "Not checked", [html("li", {}, html("p", {}, ...prose(failure.message)))]);
+    this.#checkedText = text;
+    this.#report(...verdictOn(issues), issues.map((issue) => this.#issue(issue)));
     const drawing = this.querySelector("flow-graph");
     drawing.classList.toggle("stale", !graph);
     if (graph) drawing.update({ graph: JSON.stringify(graph) });
+  }
+
+  #report(status, verdict, lines) {
+    this.#part("verdict").replaceChildren(html("span", { class: `status ${status}` }, verdict));
+    this.#part("issues").replaceChildren(...lines);
   }
 
   #issue(issue) {
@@ -101,7 +114,7 @@ class FlowEditor extends HTMLElement {
     }
   }
 
-  async #save() {
+  async save() {
     if (this.#isSaving || "locked" in this.dataset || this.#part("name")?.reportValidity() === false) return;
     const text = this.#code.text;
     this.#isSaving = true;
@@ -111,6 +124,7 @@ class FlowEditor extends HTMLElement {
       if (!this.dataset.name || "unsaved" in this.dataset) return this.#leaveFor(this.#name);
       [this.dataset.base, this.#savedText, this.#part("trouble").hidden] = [saved.version, text, true];
       this.#tellIfSaved();
+      if (this.#checkedText !== text) this.#check();
     } catch (error) {
       this.#refused(error.message, error.reply?.disk);
     } finally {
@@ -138,3 +152,10 @@ class FlowEditor extends HTMLElement {
 }
 
 customElements.define("flow-editor", FlowEditor);
+
+document.addEventListener("keydown", (event) => {
+  const editor = document.querySelector("flow-editor");
+  if (!editor || event.key.toLowerCase() !== "s" || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  editor.save();
+});

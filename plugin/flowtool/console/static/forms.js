@@ -43,6 +43,13 @@ document.addEventListener("submit", (event) => {
   else search(event.target, false);
 });
 
+// By the second click of a double click, the first may have put another button there, such as the next wait's Approve.
+document.addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
+
 document.addEventListener("input", ({ target }) => target.form?.matches("[data-at-once]") && search(target.form, true));
 
 // A text field is one line until it needs more: Enter sends the form, and Shift+Enter breaks the line.

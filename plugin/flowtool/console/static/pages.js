@@ -10,6 +10,7 @@ let isStale = false;
 let shown = null;
 
 const hasUnsavedText = () => document.querySelector("flow-editor")?.isUnsaved;
+const hasTyping = () => hasUnsavedText() || [...document.querySelectorAll("[data-keep] :is(input, textarea)")].some((field) => field.value !== field.defaultValue);
 const mayLeave = async () => !hasUnsavedText() || confirmed("Leave without saving your changes?", "Discard changes");
 
 export async function go(href, { replace = false } = {}) {
@@ -17,6 +18,7 @@ export async function go(href, { replace = false } = {}) {
   const before = location.href;
   try {
     const record = () => history[replace || location.href === shown.href ? "replaceState" : "pushState"](null, "", href);
+    history.replaceState({ scrollY }, "");
     if (!(await show(href, record))) location.assign(href);
   } catch (error) {
     if (location.href === before) toast(error.message);
@@ -29,7 +31,7 @@ export async function refresh() {
   if (underWay || document.hidden) return;
   isStale = false;
   const isSignedIn = await show(shown.href, null, true).catch(() => true);
-  if (!isSignedIn && !hasUnsavedText()) location.reload();
+  if (!isSignedIn && !hasTyping()) location.reload();
 }
 
 /** False if the console does not take this browser's key. */
@@ -71,13 +73,13 @@ function morph(page, isRefresh) {
   Idiomorph.morph(document.getElementById("page"), page, { callbacks: { beforeNodeMorphed } });
   if (hadFocus && document.activeElement === document.body) document.querySelector("main").focus({ preventScroll: true });
   if (!isRefresh) for (const output of document.querySelectorAll("#panel .text")) output.scrollTop = 0;
-  if (!isScrolledBack) for (const output of document.querySelectorAll(".follows")) output.scrollTop = output.scrollHeight;
+  if (!isRefresh || !isScrolledBack) for (const output of document.querySelectorAll(".follows")) output.scrollTop = output.scrollHeight;
   if (!isRefresh && shown.searchParams.has("step")) document.querySelector("#panel .tabs")?.scrollIntoView({ block: "nearest" });
 }
 
 /** What holds a person's typing says so with data-keep, and is left alone for as long as that value stands. */
 function beforeNodeMorphed(old, next) {
-  if (old.localName === "flow-graph") {
+  if (old.matches?.("flow-graph, flow-editor")) {
     old.update(next.dataset);
     return false;
   }
@@ -94,9 +96,9 @@ document.addEventListener("click", (event) => {
   else go(href);
 });
 
-addEventListener("popstate", async () => {
+addEventListener("popstate", async ({ state }) => {
   if (!shown || location.hash) return;
-  if (await mayLeave()) show(location.href).catch((error) => toast(error.message));
+  if (await mayLeave()) show(location.href).then(() => scrollTo(0, state?.scrollY ?? 0), (error) => toast(error.message));
   else history.pushState(null, "", shown);
 });
 addEventListener("beforeunload", (event) => hasUnsavedText() && event.preventDefault());

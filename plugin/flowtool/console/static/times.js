@@ -1,5 +1,5 @@
 // Times in the reader's own zone, kept current.
-const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+const relative = new Intl.RelativeTimeFormat("en");
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
 
 export function duration(seconds) {
@@ -10,7 +10,7 @@ export function duration(seconds) {
 
 function fromNow(seconds) {
   const [unit, length] = UNITS.find(([, length]) => Math.abs(seconds) >= length) ?? [];
-  if (unit) return relative.format(Math.trunc(seconds / length), unit);
+  if (unit) return relative.format(Math.round(seconds / length), unit);
   return seconds > 1 ? relative.format(Math.round(seconds), "second") : "just now";
 }
 
