@@ -19,6 +19,8 @@ ASK = "{id: q, type: ask, message: Go on?}"
 DATA = {"zip": "007", "id": 12345678901234567890, "none": None, "list": [1, 1.5, True, "on"]}
 TEXT = 'a; touch x $(touch x) it\'s\n"q": ${{ 1 + 1 }}'
 
+nested = pytest.mark.parametrize("nest", ["child", "agent"], indirect=True)
+
 
 def answer(project, waiting, value="yes"):
     return project.call("workflow_answer", run=waiting["run"], answer=value)
@@ -102,7 +104,7 @@ def test_an_agents_own_calls_keep_their_values_and_explain_their_failures_across
     assert "stdin" in too_large
 
 
-@pytest.mark.parametrize("nest", ["child", "agent"], indirect=True)
+@nested
 def test_a_misspelt_key_costs_no_other_tool_and_its_issue_says_which_file_to_repair(project, nest):
     project.workflow("other", "steps: [{id: a, type: value, value: 1}]")
     inner = "steps:\n  - {id: a, type: script, run: echo ran, timout: 60}"
@@ -154,6 +156,7 @@ def test_a_run_killed_in_a_step_is_found_by_its_key_and_taken_over_with_its_proc
     assert pids_in(project) == pids
 
 
+@nested
 def test_a_client_that_vanishes_in_a_call_loses_nothing(project, nest):
     nest.write(f"steps: [{{id: a, type: script, run: 'echo >> ran; {until_exists('go')}; echo done'}}]")
     wire = Wire(project)
