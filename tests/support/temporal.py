@@ -7,7 +7,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 
 from flowtool.service.service import Service
-from support.project import REPOSITORY, Project
+from support.project import REPOSITORY, Project, eventually
 
 SERVERS = "FLOWTOOL_TEST_SERVERS"
 """Names the folder of servers that are running already."""
@@ -32,6 +32,55 @@ def serving(folder, *options):
             yield process
         finally:
             process.terminate()
+
+
+def settled(machine, run):
+    """Its reply, once it is no longer running."""
+
+    def look():
+        return (reply := machine.call("workflow_status", run=run, wait=1))["status"] != "running" and reply
+
+    return eventually(look, 110)
+
+
+class Relay:
+    """Stands before a server on loopback, to add TLS or to be cut."""
+
+    def __init__(self, behind, tls=None):
+        self._behind, self._tls = behind, tls
+        self._is_cut = False
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            portal = stack.enter_context(start_blocking_portal())
+            self.address = stack.enter_context(portal.wrap_async_context_manager(self._listening()))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    @contextmanager
+    def cut(self):
+        self._is_cut = True
+        yield
+        self._is_cut = False
+
+    @asynccontextmanager
+    async def _listening(self):
+        server = await asyncio.start_server(self._relay, "127.0.0.1", 0, ssl=self._tls)
+        yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        server.close()
+
+    async def _relay(self, reader, writer):
+        behind = await asyncio.open_connection(*self._behind.split(":"))
+        with suppress(asyncio.CancelledError):
+            await asyncio.gather(self._pipe(reader, behind[1]), self._pipe(behind[0], writer))
+
+    async def _pipe(self, reader, writer):
+        with suppress(OSError), closing(writer):
+            while (chunk := await reader.read(65536)) and not self._is_cut:
+                writer.write(chunk)
 
 
 class Client(Project):

@@ -1,6 +1,8 @@
 import asyncio
+import json
 import os
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from temporalio.client import Client as Temporal
@@ -26,9 +28,13 @@ class Team:
         self.world = folder / "world"
         """What steps act on, as `$WORLD`."""
         self.world.mkdir()
-        self.settings = {}
+        self.settings, self.env = {}, {}
         self.artifacts = "s3://flowtool"
         self._count = 0
+
+    @property
+    def store_address(self):
+        return f"127.0.0.1:{json.loads(Path(self.servers, 'servers.json').read_text())['ports']['s3']}"
 
     def machine(self, **env):
         self._count += 1
@@ -37,7 +43,7 @@ class Team:
         machine.temporal |= self.settings
         machine.engine["artifacts"] = self.artifacts
         machine.configure("")
-        machine.env |= {"WORLD": str(self.world), "MACHINE": folder.name, **env}
+        machine.env |= {"WORLD": str(self.world), "MACHINE": folder.name, **self.env, **env}
         self.address = machine.temporal["address"]
         return machine
 
@@ -50,6 +56,12 @@ class Team:
 
     def lines(self, name):
         return (self.world / name).read_text().split() if (self.world / name).exists() else []
+
+    def terminate(self, run):
+        async def terminate():
+            await (await Temporal.connect(self.address)).get_workflow_handle(f"{self.queue}/{run}").terminate()
+
+        asyncio.run(terminate())
 
     def histories(self, run):
         """From the first to the last."""
@@ -72,9 +84,16 @@ def team(tmp_path, servers):
 
 
 @pytest.fixture
-def own_team(tmp_path):
-    """With servers that it may stop: `start(name)` gives a context in which that one runs."""
+def share(team, tmp_path):
+    """A folder, as the team's store."""
+    (folder := tmp_path / "share").mkdir()
+    team.artifacts = str(folder)
+    return folder
+
+
+@pytest.fixture
+def start_temporal(team, share, tmp_path):
+    """Gives the team a server of its own, which it may kill and start again."""
+    team.servers = tmp_path / "servers"
     with ExitStack() as stack:
-        team = Team(tmp_path, folder := tmp_path / "servers", stack)
-        team.start = lambda name: stack.enter_context(serving(folder, "--only", name))
-        yield team
+        yield lambda: stack.enter_context(serving(team.servers, "--only", "temporal"))

@@ -1,15 +1,15 @@
 """Reaching Temporal and the store, and failing to."""
 
-import asyncio
 import json
 import socket
 import ssl
 import subprocess
-from contextlib import asynccontextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support.project import FLOWTOOL
+from support.temporal import Relay
 
 JOB = "steps: [{id: a, type: value, value: 1}]"
 
@@ -31,14 +31,14 @@ def refusal(machine, *arguments):
     return json.loads(done.stdout)["error"]
 
 
-@pytest.mark.parametrize("command", [("run", "job"), ("worker",)], ids=["run", "worker"])
 @pytest.mark.parametrize("part", ["temporal", "store"])
-def test_what_cannot_be_reached_is_named_within_ten_seconds(team, dead_address, part, command):
+def test_what_cannot_be_reached_is_named_within_ten_seconds(team, dead_address, part):
     team.settings = {"address": dead_address} if part == "temporal" else {}
     machine = team.machine(**({"AWS_ENDPOINT_URL": f"http://{dead_address}"} if part == "store" else {}))
     machine.workflow("job", JOB)
-    error = refusal(machine, *command)
-    assert (error["code"], dead_address in error["message"]) == (f"{part}_unreachable", True)
+    with ThreadPoolExecutor() as pool:
+        for error in pool.map(lambda command: refusal(machine, *command), [("run", "job"), ("worker",)]):
+            assert (error["code"], dead_address in error["message"]) == (f"{part}_unreachable", True)
 
 
 def test_a_wrong_namespace_bucket_key_or_folder_is_named(team, tmp_path):
@@ -54,27 +54,25 @@ def test_a_wrong_namespace_bucket_key_or_folder_is_named(team, tmp_path):
     assert "gone.pem" in message({"tls": {"ca": "gone.pem"}})
 
 
-@asynccontextmanager
-async def tls_front(folder, address):
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [
+        ("AWS_ENDPOINT_URL", "127.0.0.1:9", "AWS_ENDPOINT_URL must be a URL"),
+        ("AWS_ENDPOINT_URL", "http://127.0.0.1:99999", "out of range"),
+        ("AWS_ACCESS_KEY_ID", "two\nlines", "AWS_ACCESS_KEY_ID must be"),
+    ],
+)
+def test_a_setting_that_cannot_stand_in_a_request_is_named(team, name, value, words):
+    assert words in team.machine(**{name: value}).call("workflow_status")["error"]["message"]
+
+
+def tls_front(folder, address):
     """Asks its clients for a certificate."""
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=folder / "ca.pem")
     context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
     context.verify_mode = ssl.CERT_REQUIRED
     context.set_alpn_protocols(["h2"])
-
-    async def pipe(reader, writer):
-        with suppress(OSError):
-            while chunk := await reader.read(65536):
-                writer.write(chunk)
-        writer.close()
-
-    async def relay(reader, writer):
-        behind = await asyncio.open_connection(*address.split(":"))
-        await asyncio.gather(pipe(reader, behind[1]), pipe(behind[0], writer))
-
-    server = await asyncio.start_server(relay, "127.0.0.1", 0, ssl=context)
-    yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
-    server.close()
+    return Relay(address, context)
 
 
 def test_it_connects_with_mutual_tls_and_an_api_key(team):
@@ -85,9 +83,9 @@ def test_it_connects_with_mutual_tls_and_an_api_key(team):
     leaf = "-addext subjectAltName=DNS:temporal.test -addext basicConstraints=CA:FALSE -CA ca.pem -CAkey ca.key"
     for options in ("-subj /CN=ca -keyout ca.key -out ca.pem", f"-subj /CN=leaf -keyout key.pem -out cert.pem {leaf}"):
         subprocess.run(f"{new} {options}".split(), cwd=client.home, check=True, capture_output=True)
-    with client.portal.wrap_async_context_manager(tls_front(client.home, team.address)) as address:
+    with tls_front(client.home, team.address) as front:
         tls = {"ca": "ca.pem", "server_name": "temporal.test"}
-        client.temporal |= {"address": address, "api_key": "${TEMPORAL_KEY}", "tls": tls}
+        client.temporal |= {"address": front.address, "api_key": "${TEMPORAL_KEY}", "tls": tls}
         client.configure("")
         assert refusal(client, "run", "job")["code"] == "temporal_unreachable"
         tls |= {"cert": "cert.pem", "key": "key.pem"}

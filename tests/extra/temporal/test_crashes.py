@@ -4,10 +4,12 @@ import signal
 
 import psutil
 import pytest
+from temporalio.api.enums.v1 import EventType
 
 from support.processes import all_gone
 from support.project import eventually
 from support.scripts import until_exists
+from support.temporal import settled
 from support.wire import Wire
 
 JOB = f"""
@@ -39,13 +41,6 @@ def in_mid_run(team, *, idempotent):
     [busy] = eventually(lambda: team.lines("middle"))
     wire.kill()
     return client, run, workers.pop(busy), *workers.values()
-
-
-def settled(client, run):
-    def look():
-        return (reply := client.call("workflow_status", run=run, wait=1))["status"] != "running" and reply
-
-    return eventually(look, 90)
 
 
 def finish(team, client, run):
@@ -101,33 +96,80 @@ def test_a_second_signal_ends_the_workers_steps(team):
 
 
 @pytest.mark.parametrize("ends_meanwhile", [False, True], ids=["the step outlasts it", "the step ends meanwhile"])
-def test_a_run_outlives_temporal_itself(own_team, ends_meanwhile):
-    team = own_team
-    team.start("s3")
-    temporal = team.start("temporal")
+def test_a_run_outlives_temporal_itself(team, start_temporal, ends_meanwhile):
+    temporal = start_temporal()
     client, run, *_ = in_mid_run(team, idempotent=False)
     kill(temporal)
     if ends_meanwhile:
         (team.world / "go").touch()
     eventually(lambda: "Temporal at" in client.call("workflow_status", run=run, wait=4)["next"])
-    team.start("temporal")
+    start_temporal()
     if not ends_meanwhile:
         assert client.call("workflow_status", run=run, wait=8)["status"] == "running"
     finish(team, client, run)
     assert len(team.lines("middle")) == 1
 
 
-def test_a_step_that_ends_while_the_store_is_down_is_not_lost(own_team):
-    team = own_team
-    store = team.start("s3")
-    team.start("temporal")
-    client, run, busy, _ = in_mid_run(team, idempotent=False)
-    [server] = psutil.Process(store.pid).children()
-    server.suspend()
-    try:
-        (team.world / "go").touch()
-        assert any(b"artifact store" in line for line in busy.stderr)
-    finally:
-        server.resume()
+def test_a_run_whose_workflow_was_terminated_goes_on_with_the_step_in_flight(team):
+    client, run, *_ = in_mid_run(team, idempotent=False)
+    team.terminate(run)
+
+    def has_a_new_workflow_with_the_step():
+        kinds = {EventType.Name(event.event_type) for event in team.histories(run)[-1].events}
+        return "EVENT_TYPE_ACTIVITY_TASK_SCHEDULED" in kinds and "EVENT_TYPE_WORKFLOW_EXECUTION_TERMINATED" not in kinds
+
+    eventually(has_a_new_workflow_with_the_step)
     finish(team, client, run)
     assert len(team.lines("middle")) == 1
+
+
+def test_what_a_lost_worker_half_wrote_gives_way_to_the_repeated_steps_file(team):
+    team.settings["lost_after"] = 2
+    lost, client = team.worker("--labels", "left"), team.machine()
+    client.workflow(
+        "job",
+        """
+        env: {D: "${{ run.dir }}"}
+        steps:
+          - id: a
+            type: script
+            idempotent: true
+            run: echo $MACHINE > "$D/made"; echo a >> $WORLD/log; [ $MACHINE != machine1 ] || sleep 300
+          - {id: b, type: script, runs_on: left, run: cat "$D/made"}
+        """,
+    )
+    run = client.call("workflow_start", workflow="job", wait=0)["run"]
+    eventually(lambda: team.lines("log"))
+    kill(lost)
+    team.worker()
+    eventually(lambda: len(team.lines("log")) == 2, 60)
+    team.worker("--labels", "left", machine=lost.machine)
+    assert settled(client, run)["result"] == "machine3"
+
+
+def with_own_step_type(machine):
+    machine.write("site/own.py", "from flowtool_steps.value import Value as Own")
+    machine.write("site/own-1.dist-info/METADATA", "Name: own\nVersion: 1")
+    machine.write("site/own-1.dist-info/entry_points.txt", "[flowtool.steps]\nown = own:Own")
+    machine.env["PYTHONPATH"] = str(machine.dir / "site")
+    return machine
+
+
+def test_a_run_that_its_worker_cannot_build_fails_with_the_reason_and_a_retry_repeats_no_step_unasked(team):
+    team.settings["lost_after"] = 2
+    able, client = team.worker(machine=with_own_step_type(team.machine())), with_own_step_type(team.machine())
+    steps = "{id: a, type: script, run: 'echo a >> $WORLD/log; sleep 300'}, {id: b, type: own, value: 1}"
+    client.workflow("job", f"steps: [{steps}]")
+    wire = Wire(client)
+    run = wire.call("workflow_start", workflow="job", wait=0)["run"]
+    eventually(lambda: team.lines("log"))
+    kill(able)
+    unable = team.worker()
+    reply = settled(wire, run)
+    assert (reply["status"], "`own`" in reply["error"]["message"]) == ("failed", True), reply
+    unable.terminate()
+    unable.wait()
+    team.worker(machine=able.machine)
+    wire.call("workflow_control", run=run, action="retry")
+    eventually(lambda: wire.call("workflow_status", run=run, wait=1)["status"] == "waiting", 60)
+    assert ([each["kind"] for each in settled(wire, run)["waiting"]], team.lines("log")) == (["interrupted"], ["a"])

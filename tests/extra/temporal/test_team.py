@@ -1,17 +1,10 @@
 """Workers and clients that share no disk."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 from support.people import consent
 from support.project import eventually
-
-
-def ended(machine, run):
-    def look():
-        return (reply := machine.call("workflow_status", run=run, wait=1))["status"] != "running" and reply
-
-    return eventually(look, 110)
+from support.temporal import settled
 
 
 def test_a_200_mb_output_made_on_one_worker_is_read_on_another(team):
@@ -49,7 +42,7 @@ def test_a_run_says_which_worker_it_waits_for_and_goes_on_when_one_comes(team):
     other = client.call("workflow_start", workflow="job", wait=0.5)["run"]
     assert client.call("workflow_control", run=other, action="cancel")["status"] == "cancelled"
     team.worker("--labels", "gpu")
-    assert ended(client, reply["run"])["result"] == "machine3"
+    assert settled(client, reply["run"])["result"] == "machine3"
 
 
 def test_scratch_files_secrets_and_the_workflows_folder_follow_a_run_between_workers(team):
@@ -64,17 +57,17 @@ def test_scratch_files_secrets_and_the_workflows_folder_follow_a_run_between_wor
             type: script
             runs_on: left
             env: {S: "${{ secrets.DB }}"}
-            run: cd "$D"; mkdir 'a b' empty; echo 'echo tool' > 'a b/é'; chmod +x a*/*; touch gone; echo $S
+            run: cd "$D"; mkdir -p 'a b' empty old/x swap; echo 'echo tool' > 'a b/é'; chmod +x a*/*; touch gone old/x/y; echo $S
           - id: b
             type: script
             runs_on: right
-            run: cd "$D"; a*/*; rm gone; touch empty/new; echo $1 | tee $WORLD/got; echo "$2"
+            run: cd "$D"; a*/*; rm -r gone old swap; touch empty/new swap; echo $1 | tee $WORLD/got; echo "$2"
             args: ["${{ steps.a.text }}", "${{ workflow.dir }}"]
-          - {id: c, type: script, runs_on: left, run: 'cd "$D"; find . -type f | sort'}
+          - {id: c, type: script, runs_on: left, run: 'cd "$D"; find . -type f -o -name old | sort'}
         result: ${{ steps.b.lines + steps.c.lines }}
         """
     )
-    assert reply["result"] == ["tool", "***", str(right.dir / "workflows"), "./a b/é", "./empty/new"]
+    assert reply["result"] == ["tool", "***", str(right.dir / "workflows"), "./a b/é", "./empty/new", "./swap"]
     assert team.lines("got") == ["only-on-the-left"]
     assert client.call("workflow_read", run=reply["run"], expr="steps.a.text")["value"] == "***"
 
@@ -111,6 +104,8 @@ def test_state_grants_and_schedules_are_the_teams(team):
         each.workflow("count", count)
     assert [each.call("count")["result"] for each in (first, second)] == [{"n": 1}, {"n": 2}]
 
+    assert team.machine().cli_json("state", "count")["state"] == {"n": 2}
+
     def start(machine):
         draft = machine.call("workflow_compose", definition="steps: [{id: a, type: script, run: echo hi}]")["draft"]
         return machine.call("workflow_start", draft=draft)
@@ -118,30 +113,33 @@ def test_state_grants_and_schedules_are_the_teams(team):
     assert consent(first, start(first), remember=True)[0]["result"] == "hi"
     assert [each["power"] for each in second.cli_json("trust", "--list")["grants"]] == ["script"]
 
-    consent(first, first.call("workflow_schedule", action="set", workflow="count", cron="* * * * *"))
+    goal = {"check": "result.n > 0", "state": {"n": 0}}
+    consent(first, first.call("workflow_schedule", action="set", workflow="count", cron="* * * * * *", goal=goal))
     first.restart()
-    assert second.call("workflow_schedule", action="get", id="count")["status"] == "active"
-    eventually(lambda: second.call("workflow_schedule", action="get", id="count")["history"], 90)
-    second.call("workflow_schedule", action="close", id="count")
-    eventually(lambda: second.cli_json("state", "count")["state"] == {"n": 3})
+    eventually(lambda: second.call("workflow_schedule", action="get", id="count")["status"] == "met", 90)
     assert len(second.call("workflow_schedule", action="get", id="count")["history"]) == 1
 
 
-def test_a_run_that_its_worker_cannot_build_fails_with_the_reason(team):
+def test_signals_sent_with_no_worker_all_arrive(team):
+    worker, client = team.worker(), team.machine()
+    run = client.run("steps: [{id: a, type: signal, name: event, for_each: [1, 2], concurrency: 1}]")["run"]
+    worker.terminate()
+    worker.wait()
+    calls = [client.session.start_call("workflow_answer", run=run, id="event", answer=each) for each in "xy"]
+    assert [each.result()["status"] for each in calls] == ["waiting"] * 2
     team.worker()
+    assert sorted(eventually(lambda: client.call("workflow_status", run=run, wait=1).get("result"), 60)) == ["x", "y"]
+
+
+def test_a_batch_that_is_refused_for_its_key_stores_no_run(team, share):
     client = team.machine()
-    client.write("site/own.py", "from flowtool_steps.value import Value as Own")
-    client.write("site/own-1.dist-info/METADATA", "Name: own\nVersion: 1")
-    client.write("site/own-1.dist-info/entry_points.txt", "[flowtool.steps]\nown = own:Own")
-    client.env["PYTHONPATH"] = str(client.dir / "site")
-    client.workflow("job", "steps: [{id: a, type: own, value: 1}]")
-    reply = client.cli_json("run", "job")
-    assert (reply["status"], "`own`" in reply["error"]["message"]) == ("failed", True), reply
+    client.workflow("job", "steps: [{id: a, type: value, value: 1}]")
+    run = client.call("workflow_start", workflow="job", idempotency_key="k", wait=0)["run"]
+    refused = client.call("workflow_start", workflow="job", idempotency_key="k", batch=[{}, {}])
+    assert (refused["error"]["code"], [each.name for each in share.glob("*/*/runs/*")]) == ("key_reused", [run])
 
 
-def test_a_shared_folder_serves_as_the_store(team, tmp_path):
-    (tmp_path / "share").mkdir()
-    team.artifacts = str(tmp_path / "share")
+def test_a_shared_folder_serves_as_the_store(team, share):
     team.worker("--labels", "left"), team.worker("--labels", "right")
     text = """
         steps:
@@ -150,16 +148,3 @@ def test_a_shared_folder_serves_as_the_store(team, tmp_path):
           - {id: r, type: remember, values: {last: "${{ steps.b.text }}"}}
     """
     assert team.machine().result(text) == {"last": "99999"}
-
-
-def test_a_workers_retention_removes_an_old_run_from_the_store(team, tmp_path):
-    (share := tmp_path / "share").mkdir()
-    team.artifacts = str(share)
-    machine = team.machine()
-    machine.configure("limits: {keep_seconds: 4, keep_at_least_seconds: 0}")
-    team.worker(machine=machine)
-    client = team.machine()
-    client.workflow("job", "steps: [{id: a, type: script, run: seq 9999}]")
-    run = client.call("workflow_start", workflow="job", idempotency_key="k")["run"]
-    eventually(lambda: not any(path.is_file() for path in share.rglob("*")))
-    assert json.loads(team.machine().cli("status", run, "--json").stdout)["error"]["code"] == "unknown_run"

@@ -4,10 +4,13 @@ Only the first to store a page of a given number does so, which makes a round sa
 """
 
 import asyncio
+import logging
 import time
 from collections import deque
 from functools import partial
 from itertools import islice
+
+from msgspec.structs import replace
 
 from flowtool.engine.operations import Authorize, Execute, Operation, TestIdempotent, Wait
 from flowtool.engine.scope import Outcome
@@ -20,11 +23,13 @@ from flowtool.runtime.local.overview import Overview
 from flowtool.runtime.local.state import changes_of
 from flowtool.runtime.records import Begun, Cancelled, Letter, Output, Record, Restart
 from flowtool.runtime.summary import can_retry, summarize, unkept_ending
-from flowtool.runtime.temporal.bucket import UNREACHABLE, off_loop
-from flowtool.runtime.temporal.formats import Closed, Commit, Envelope, Opened, Parcel, begun_in, in_run
+from flowtool.runtime.temporal.bucket import DAMAGED, UNREACHABLE, off_loop, unless_damaged
+from flowtool.runtime.temporal.formats import Claim, Closed, Commit, Envelope, Opened, Parcel, in_run
 from flowtool.runtime.temporal.journal import Journal
 from flowtool.runtime.temporal.workflow import Orders, Round
-from flowtool.values import decode, encode
+from flowtool.values import encode
+
+log = logging.getLogger("flowtool")
 
 _MOST_IN_FLIGHT = 1000
 """Half of what Temporal allows one workflow."""
@@ -44,6 +49,7 @@ class Advance:
         self._early = journal.store.early(self._run_id)
         self._stop_at = time.monotonic() + _WORK_SECONDS
         self._files: set[str] = set()
+        self._first_page = journal.number
 
     async def orders(self) -> Orders:
         """The caller holds the journal's lock, and must not use it again if this raises."""
@@ -64,7 +70,8 @@ class Advance:
             await self._store_page()
         if commit.ended and not before.ended:
             tracing.run_ended(journal, commit.status)
-        return self._orders(has_news=stands_anew or bool(commit.waits) or self._news.page is None)
+        # An earlier try at this round may have stored its news, and never told Temporal.
+        return self._orders(has_news=stands_anew or bool(commit.waits) or self._news.page != self._first_page)
 
     def _orders(self, *, has_news: bool) -> Orders:
         journal, running = self._journal, set(self._news.running)
@@ -76,26 +83,41 @@ class Advance:
             list(islice(wanted, max(0, _MOST_IN_FLIGHT - len(running)))),
             [key for key in journal.to_cancel if key in running],
             journal.idling.next_due(),
+            epoch=journal.epoch,
+            is_resumed=self._news.page is None and self._first_page > 1 and not self._commit.reopens,
             has_news=has_news,
             has_more=bool(journal.to_start) or self._commit.reopens,
         )
 
     async def _take_parcels(self, keys: list[str]) -> None:
-        records = await asyncio.gather(*(off_loop(self._ending_of, key) for key in keys))
+        records = await asyncio.gather(*(self._ending_of(key, key in self._journal.to_cancel) for key in keys))
         self._ready += filter(None, records)
 
-    def _ending_of(self, key: str) -> Record | None:
+    async def _ending_of(self, key: str, is_called_off: bool) -> Record | None:
         """Of a turn that no activity is taking. None if it is still to be taken."""
-        journal, get = self._journal, self._store.bucket.get
-        if stored := get(journal.object_name("ends", key)):
-            parcel = decode(stored, type=Parcel)
-            self._receive(parcel.files)
+        journal, parcel = self._journal, await off_loop(self._parcel, key)
+        if parcel.record or not (is_called_off or parcel.trouble):
             return parcel.record
-        if key not in journal.to_cancel:
-            return None
         # Takes the turn's one beginning, so that a worker that was thought lost can't begin it after all.
-        begun = self._store.bucket.create(journal.object_name("begun", key), b"")
-        return journal.blank(key, "cancelled", begun_in(begun))
+        begun = (await off_loop(Claim().stake, self._store.bucket, journal.object_name("begun", key))).begun
+        if is_called_off:
+            return journal.blank(key, "cancelled", begun)
+        record, turn = journal.blank(key, "succeeded", begun), journal.pending[key]
+        assert parcel.trouble
+        assert isinstance(turn, Execute)
+        if begun:  # it only asks what to do about the interruption
+            return await Effect(journal.executor, _ONLY_WAITS, record, turn).run()
+        return journal.executor.failed(record, turn.position, FlowError(*parcel.trouble))
+
+    def _parcel(self, key: str) -> Parcel:
+        try:
+            parcel = self._store.bucket.read(self._journal.object_name("ends", key), Parcel) or Parcel()
+        except FlowError as error:
+            if error.code != DAMAGED:
+                raise
+            return Parcel(trouble=(error.code, error.message))
+        self._receive(parcel.files)
+        return parcel
 
     def _receive(self, files: list[str]) -> None:
         self._journal.artifacts.receive(files)
@@ -166,22 +188,20 @@ class Advance:
     async def _read(self, name: str) -> bool:
         """Whether the letter was taken."""
         journal, commit = self._journal, self._commit
-        if (stored := await off_loop(self._store.bucket.get, in_run(self._run_id, "letters", name))) is None:
+        envelope = None
+        with unless_damaged(lambda damage: log.warning("%s", damage.message)):
+            envelope = await off_loop(self._store.bucket.read, in_run(self._run_id, "letters", name), Envelope)
+        if envelope is None:
             return False
-        envelope = decode(stored, type=Envelope)
         await off_loop(self._receive, envelope.files)
         letter = envelope.letter
         if letter.kind == "retry":
             if takes := can_retry(commit.status, commit.ending):
-                commit.entries.append(restart := Restart(time.time()))
-                commit.status, commit.ended, commit.ending, commit.reopens = "running", None, None, True
-                journal.apply(restart)
+                await self._restart()
             return takes
         if commit.ended or journal.interpreter.outcome:
             return False
-        key = letter.wait or next(
-            (key for key in journal.pending if letter.name and self._signal(key) == letter.name), None
-        )
+        key = self._wait_for(letter)
         if letter.kind == "cancel":
             self._ready.append(Cancelled(0))
         elif key is None:
@@ -195,6 +215,26 @@ class Advance:
             self._answer(key, letter)
         await self._settle()
         return True
+
+    async def _restart(self) -> None:
+        """A run that a worker gave up may have had steps in flight, and those must not be taken for never begun."""
+        journal, commit = self._journal, self._commit
+        endings = await asyncio.gather(*(self._ending_of(key, True) for key in journal.steps))
+        now = time.time()
+        restart = Restart(now, records=[replace(each, at=now) for each in endings if each and each.fingerprint])
+        commit.entries.append(restart)
+        commit.status, commit.ended, commit.ending, commit.reopens = "running", None, None, True
+        journal.apply(restart)
+
+    def _wait_for(self, letter: Letter) -> str | None:
+        """A signal is for whichever wait has its name now: the one that its sender saw may have had another since."""
+        if letter.name is None or letter.wait in self._journal.pending:
+            return letter.wait
+        if letter.wait:
+            seen = Overview(self._store.database).wait(self._run_id, letter.wait)
+            if not (seen and seen.asked.name):
+                return letter.wait
+        return next((key for key in self._journal.pending if self._signal(key) == letter.name), None)
 
     def _signal(self, key: str) -> str | None:
         wait = self._journal.pending[key]

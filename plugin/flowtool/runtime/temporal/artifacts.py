@@ -1,6 +1,7 @@
 """A run's files in the object store, with its local folder as their cache."""
 
 import json
+import shutil
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
+from flowtool.errors import FlowError
 from flowtool.runtime.artifacts import Artifacts
 from flowtool.runtime.records import Blob
 from flowtool.runtime.secrets import Secrets
@@ -26,18 +28,30 @@ class SharedArtifacts(Artifacts):
         self._bucket = bucket
         self._stored: set[str] = set()
         self._unannounced: set[str] = set()
-        self.unshown: deque[bytes] = deque(maxlen=_LIVE_PIECES)
+        self._unshown: deque[bytes] = deque(maxlen=_LIVE_PIECES)
+        self._shown: deque[str] = deque()
         self._sending, self._fetching, self._learning = Lock(), Lock(), Lock()
 
     def path(self, blob: Blob) -> Path:
-        if blob.file and not self.is_at_hand(blob):
+        if blob.file is None:
+            return super().path(blob)
+        if not self.is_at_hand(blob):
             with self._fetching:
                 if not self.is_at_hand(blob):  # a copy that has been changed is fetched anew
                     self._download(blob.file)
-        return super().path(blob)
+            if not self.is_at_hand(blob):
+                place = self._bucket.place(self._object(blob.file))
+                raise FlowError("output_lost", f"a stored output has been deleted or changed: {place}")
+        return self.files / blob.file
 
     def has(self, blob: Blob) -> bool:
-        return self.is_at_hand(blob) or self._bucket.size(self._object(str(blob.file))) == blob.size
+        """Other workers will need it too, so one that the store has lost is sent again from the copy here."""
+        if blob.file is None or self._bucket.size(self._object(blob.file)) == blob.size:
+            return True
+        if is_at_hand := self.is_at_hand(blob):
+            self._stored.discard(blob.file)
+            self.unsynced.append(self.files / blob.file)
+        return is_at_hand
 
     def is_at_hand(self, blob: Blob) -> bool:
         return super().has(blob)
@@ -46,14 +60,22 @@ class SharedArtifacts(Artifacts):
         self.unsynced.append(path := super().put_file(content, suffix))
         return path
 
+    def inherit(self, other: Artifacts) -> None:
+        """The copy here of its scratch folder may be behind the store's."""
+        super().inherit(other)
+        shutil.rmtree(self.folder / "scratch", ignore_errors=True)
+
     def show(self, lines: bytes) -> None:
-        self.unshown.append(lines)
+        self._unshown.append(lines)
 
     async def send_shown(self) -> None:
-        lines = b"".join(self.unshown)
-        self.unshown.clear()
+        lines = b"".join(self._unshown)
+        self._unshown.clear()
         if lines:
-            await off_loop(self._bucket.put, in_run(self._run_id, "live", time.time_ns()), lines)
+            self._shown.append(name := in_run(self._run_id, "live", time.time_ns()))
+            await off_loop(self._bucket.put, name, lines)
+            if len(self._shown) > _LIVE_PIECES:
+                await off_loop(self._bucket.delete, self._shown.popleft())
 
     def shown_since(self, last: str) -> dict[str, bytes]:
         """The latest pieces that workers have sent, by their names."""
@@ -101,7 +123,11 @@ class SharedArtifacts(Artifacts):
     def _learn_secrets(self, theirs: Path) -> None:
         with self._learning:
             ours = self.folder / "secrets"
-            told, known = (set(json.loads(path.read_bytes()) if path.exists() else ()) for path in (theirs, ours))
+            try:
+                told, known = (set(json.loads(path.read_bytes()) if path.exists() else ()) for path in (theirs, ours))
+            except (ValueError, TypeError):
+                theirs.unlink()  # so that it is fetched again once it has been restored
+                raise self._bucket.damage(self._object(theirs.name), "it is not a list") from None
             if told - known:
                 self._write_whole(ours, json.dumps(sorted(told | known)).encode())
         self.recall_secrets()

@@ -13,7 +13,7 @@ from pathlib import Path
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.client import Client, TLSConfig, WorkflowExecution
+from temporalio.client import Client, TLSConfig, WorkflowExecution, WorkflowExecutionStatus
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError
@@ -81,8 +81,8 @@ class Connection:
             described = await client.workflow_service.describe_task_queue(request, timeout=timedelta(seconds=_SECONDS))
         return any(time.time() - each.last_access_time.seconds < _POLL_SECONDS for each in described.pollers)
 
-    async def runs_since(self, moment: float) -> dict[str, int]:
-        """Those that go on or have ended since, oldest first, each with the last page that brought news."""
+    async def runs_since(self, moment: float) -> tuple[dict[str, int], set[str]]:
+        """Of those that go on or have ended since, oldest first, the last page with news; and those that go on."""
         since = datetime.fromtimestamp(moment, UTC).isoformat()
         query = f"TaskQueue = '{self.settings.task_queue}' AND WorkflowType = '{NAME}'"
         query += f" AND (ExecutionStatus = 'Running' OR CloseTime > '{since}')"
@@ -95,10 +95,13 @@ class Connection:
             found.append(pages.current_page or [])
             token = pages.next_page_token
         news: dict[str, int] = {}
+        running = set()
         for each in sorted((each for page in found for each in page), key=lambda each: each.start_time):
             run_id = each.id.rpartition("/")[2]
             news[run_id] = max(news.get(run_id, 1), await each.memo_value(NEWS, 1))
-        return news
+            if each.status == WorkflowExecutionStatus.RUNNING:
+                running.add(run_id)
+        return news, running
 
     async def _connect(self) -> Client:
         settings, secrets = self.settings, self._environment.secrets

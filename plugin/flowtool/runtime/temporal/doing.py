@@ -6,11 +6,11 @@ by whoever first writes that it has begun; for anyone else it was interrupted.
 """
 
 import asyncio
-import os
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from math import inf
 
 from flowtool.engine.operations import Execute
 from flowtool.errors import FlowError
@@ -19,7 +19,7 @@ from flowtool.runtime.effects import Effect
 from flowtool.runtime.memo import name_of
 from flowtool.runtime.records import Begun, Letter, Record
 from flowtool.runtime.temporal.bucket import UNREACHABLE, off_loop, patiently
-from flowtool.runtime.temporal.formats import Parcel, begun_in, turn_name
+from flowtool.runtime.temporal.formats import Claim, Parcel, turn_name
 from flowtool.runtime.temporal.journal import Journal
 from flowtool.values import encode
 
@@ -33,14 +33,15 @@ class _BegunBefore(BaseException):
         self.begun = begun
 
 
-async def is_in_hand(journal: Journal, key: str, lost_after: float) -> bool:
-    """Whether some worker has lately said that it is at this step."""
-    seen = await off_loop(journal.store.bucket.get, journal.object_name("alive", name_of(key)))
-    return bool(seen) and time.time() - float(seen or 0) < lost_after
+async def silence(journal: Journal, key: str) -> float:
+    """The seconds since a worker said that it is at this step: without end, if none has."""
+    seen = await off_loop(journal.store.bucket.read, journal.object_name("alive", name_of(key)), float)
+    return inf if seen is None else time.time() - seen
 
 
 async def begun_before(journal: Journal, key: str) -> Begun | None:
-    return begun_in(await off_loop(journal.store.bucket.get, journal.object_name("begun", key)))
+    claim = await off_loop(journal.store.bucket.read, journal.object_name("begun", key), Claim)
+    return claim.begun if claim else None
 
 
 class Doing:
@@ -101,10 +102,10 @@ class Doing:
 
     async def begin(self, begun: Begun | None) -> None:
         if begun:
-            content = os.urandom(8).hex().encode() + b" " + encode(begun)
-            held = await patiently(partial(off_loop, self._bucket.create, self._name("begun", self.key), content))
-            if held != content:
-                raise _BegunBefore(begun_in(held))
+            claim = Claim(begun)
+            first = await patiently(partial(off_loop, claim.stake, self._bucket, self._name("begun", self.key)))
+            if first != claim:
+                raise _BegunBefore(first.begun)
 
     async def hold(self, waiting: Record) -> tuple[str, Execute]:
         self._is_asking, self._withdraws = True, False
@@ -129,7 +130,7 @@ class Doing:
         except _BegunBefore as before:
             if before.begun is None:
                 return Record(self.key, 0, "cancelled")
-            while await is_in_hand(journal, self.key, self._lost_after) and not self._has_signed:
+            while await silence(journal, self.key) < self._lost_after and not self._has_signed:
                 await asyncio.sleep(LOOK_SECONDS)
             return await Effect(journal.executor, self, journal.blank(self.key, "succeeded", before.begun), turn).run()
 
@@ -150,7 +151,7 @@ class Doing:
 
     async def _sign(self) -> None:
         self._has_signed = True
-        await off_loop(self._bucket.put, self._name("alive", name_of(self.key)), repr(time.time()).encode())
+        await off_loop(self._bucket.put, self._name("alive", name_of(self.key)), encode(time.time()))
 
     async def _watch(self) -> None:
         """Gives signs of life, and reads in the journal whether the step is to stop, or has its answer."""
@@ -159,13 +160,13 @@ class Doing:
             await asyncio.sleep(LOOK_SECONDS)
             with suppress(FlowError):
                 if time.monotonic() > sign_at:
-                    sign_at = time.monotonic() + self._lost_after / 4
                     await self._sign()
+                    sign_at = time.monotonic() + self._lost_after / 4
                 await self._journal.artifacts.send_shown()
                 await self._heed(await self._current())
 
     async def _heed(self, now: Journal) -> None:
-        is_over = now.epoch != self._epoch or now.interpreter.outcome is not None
+        is_over = now.epoch != self._epoch or now.store.runs.get(now.run.id).ended is not None
         if not self._is_asking or is_over:
             if is_over or self.key in now.to_cancel or self.key not in now.pending:
                 self.stop()

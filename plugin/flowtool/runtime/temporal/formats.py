@@ -1,12 +1,14 @@
 """What the object store holds of a run. These are stored, so a change here must still read what is there."""
 
+import os
 from hashlib import sha256
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.records import Asked, Begun, Entry, Letter, Record
-from flowtool.values import decode
+from flowtool.runtime.temporal.bucket import Bucket
+from flowtool.values import encode
 
 
 class Header(Struct):
@@ -46,14 +48,31 @@ class Commit(Struct, omit_defaults=True):
     wake_at: float | None = None
     ended: float | None = None
     ending: bytes | None = None
+    size: int | None = None
+    """With a new end: the bytes that the store holds of the run."""
     reopens: bool = False
 
 
-class Parcel(Struct):
+class Claim(Struct):
+    """The one beginning of a turn that is not safe to repeat."""
+
+    begun: Begun | None = None
+    """None where the turn was called off before it began."""
+    word: str = field(default_factory=lambda: os.urandom(8).hex())
+    """Tells its writer's from any other."""
+
+    def stake(self, bucket: Bucket, name: str) -> "Claim":
+        """Gives the first that was made."""
+        return bucket.decode(name, bucket.create(name, encode(self)), Claim)
+
+
+class Parcel(Struct, omit_defaults=True):
     """The end of a step's turn, on its way from the worker that took it to the journal."""
 
-    record: Record
-    files: list[str]
+    record: Record | None = None
+    files: list[str] = []
+    trouble: tuple[str, str] | None = None
+    """In place of a record: the code and message of what kept the worker from the step."""
 
 
 class Envelope(Struct):
@@ -78,6 +97,5 @@ def turn_name(run_id: str, epoch: int, kind: str, key: str) -> str:
     return in_run(run_id, kind, digest(epoch, key))
 
 
-def begun_in(stored: bytes | None) -> Begun | None:
-    """The object is a random word and the entry; or empty, where a cancel came before any beginning."""
-    return decode(stored.partition(b" ")[2], type=Begun) if stored else None
+def last_page(bucket: Bucket, run_id: str) -> int:
+    return max((int(name) for name in bucket.under(in_run(run_id, "journal")) if name.isdecimal()), default=0)

@@ -29,6 +29,7 @@ class Journal(Replay):
         self.lock = asyncio.Lock()
         self.is_spoiled = False
         """It has been advanced by a page that was never stored."""
+        self.used_at = self.followed_at = 0.0
         super().__init__(run, workflow, store, environment)
         uses_scratch = b"run.dir" in workflow.definition or b"run[" in workflow.definition
         self.scratch = Scratch(store.bucket, run.id, self.artifacts.folder) if uses_scratch else None

@@ -6,19 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from msgspec import DecodeError
-
 from flowtool.errors import FlowError
 from flowtool.language.source import Source
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.store import Store
-from flowtool.runtime.records import Letter
+from flowtool.runtime.records import Letter, Mandate
 from flowtool.runtime.secrets import Secrets
+from flowtool.runtime.temporal import retention
 from flowtool.runtime.temporal.artifacts import SharedArtifacts
 from flowtool.runtime.temporal.bucket import Bucket, off_loop
-from flowtool.runtime.temporal.documents import Documents, SharedGrants, SharedSchedules, SharedState
-from flowtool.runtime.temporal.formats import Closed, Commit, Header, in_run
+from flowtool.runtime.temporal.documents import SharedGrants, SharedSchedules, SharedState
+from flowtool.runtime.temporal.formats import Closed, Commit, Header, in_run, last_page
 from flowtool.values import decode, encode
 
 _TABLES = (
@@ -27,7 +26,13 @@ _TABLES = (
     "shown (run TEXT PRIMARY KEY, last TEXT NOT NULL)",
     "looks (at REAL NOT NULL)",
 )
+_OF_RUNS = ("standing", "letters", "shown")
 _MOST_PAGES_AT_ONCE = 32
+
+
+def is_errand(run: RunRow) -> bool:
+    """Such a run concerns one checkout, and never leaves its machine."""
+    return run.mandate is not None and decode(run.mandate, type=Mandate).errand is not None
 
 
 class Mirror(Store):
@@ -38,9 +43,8 @@ class Mirror(Store):
         super().__init__(folder)
         self.bucket = bucket
         self._environment = environment
-        documents = Documents(bucket)
-        self.state, self.grants = SharedState(documents), SharedGrants(documents)
-        self.schedules = SharedSchedules(self.database, documents)
+        self.state, self.grants = SharedState(bucket), SharedGrants(bucket)
+        self.schedules = SharedSchedules(self.database, bucket)
         self._pulls: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         for table in _TABLES:
             self.database.rows(f"CREATE TABLE IF NOT EXISTS {table}")
@@ -66,25 +70,52 @@ class Mirror(Store):
     def unended(self) -> list[str]:
         return [run_id for (run_id,) in self.database.rows("SELECT id FROM runs WHERE ended IS NULL")]
 
+    def surveyed(self) -> float:
+        """Every run that Temporal listed before this moment has been copied."""
+        at: float = self.database.value("SELECT coalesce(max(at), 0) FROM looks")
+        return at
+
+    def note_survey(self, at: float) -> None:
+        self.database.rows("INSERT OR REPLACE INTO looks (rowid, at) VALUES (1, ?)", at)
+
+    def give_key(self, idempotency_key: str, run_id: str) -> None:
+        """The copy of a run that had it before may have outlived that run."""
+        sql = "UPDATE runs SET idempotency_key = NULL WHERE idempotency_key = ? AND id != ?"
+        self.database.rows(sql, idempotency_key, run_id)
+
     async def pull(self, run_id: str, through: int | None = None) -> None:
-        """Copy the run's journal, to its end or to that page at least. An unknown run stays unknown."""
+        """Copy the run's journal, to its end or to a page that is known to exist. An unknown run stays unknown."""
         async with self._pulls.setdefault(run_id, asyncio.Lock()):
             header = None
             if self.find(run_id) is None:
-                if not re.fullmatch(r"[a-z0-9]{8}", run_id):
+                if not re.fullmatch(r"[a-z0-9]{8}", run_id) or not (header := await off_loop(self._header, run_id)):
                     return
-                if (stored := await off_loop(self.bucket.get, in_run(run_id, "header"))) is None:
-                    return
-                header = decode(stored, type=Header)
+                through = max(through or 1, await off_loop(last_page, self.bucket, run_id))
             width = 1
             while (last := self.runs.last_number(run_id)) < (through or 2**62):
                 numbers = range(last + 1, last + 1 + width)
                 pages = await asyncio.gather(*(off_loop(self._page, run_id, number) for number in numbers))
                 for number, page in zip(numbers, pages, strict=True):
                     if page is None:
+                        if through and number <= through:
+                            raise self.bucket.damage(in_run(run_id, "journal"), f"its page {number} is missing")
                         return
                     self.apply(run_id, number, page, header)
                 width = min(2 * width, _MOST_PAGES_AT_ONCE)
+
+    async def pull_whole(self, run_id: str) -> None:
+        """As `pull`, but it takes no missing page for the end, and keeps no copy of a run that has been removed."""
+        if not await self.forget_if_removed(run_id):
+            await self.pull(run_id, await off_loop(last_page, self.bucket, run_id))
+
+    async def forget_if_removed(self, run_id: str) -> bool:
+        if self.find(run_id) is None or await off_loop(self.bucket.get, in_run(run_id, "header")) is not None:
+            return False
+        with self.transaction():
+            for table in ("journal", "waits", *_OF_RUNS):
+                self.database.rows(f"DELETE FROM {table} WHERE run = ?", run_id)
+            self.database.rows("DELETE FROM runs WHERE id = ?", run_id)
+        return True
 
     async def pull_shown(self, run_id: str) -> None:
         """Copy what its running steps have printed."""
@@ -97,6 +128,8 @@ class Mirror(Store):
                     super().artifacts(run_id, secrets).show(b"".join(pieces.values()))
 
     async def add_page(self, run_id: str, number: int, commit: Commit) -> None:
+        if commit.ended not in (None, self.runs.get(run_id).ended):
+            commit.size = await off_loop(self._enter_end, run_id)
         content = encode(commit)
         if await off_loop(self.bucket.create, in_run(run_id, "journal", number), content) != content:
             raise FlowError("conflict", f"another worker has carried run {run_id} on")
@@ -108,8 +141,10 @@ class Mirror(Store):
             if self.runs.last_number(run_id) != number - 1:  # another process of this machine has done it
                 return
             if header and number == 1:
-                self.runs.add(header.run, self._from_here(header))
-            size = self.runs.append(run_id, number, commit.entries)
+                if header.run.idempotency_key is not None:
+                    self.give_key(header.run.idempotency_key, run_id)
+                self.runs.add(header.run, header.sources)
+            self.runs.append(run_id, number, commit.entries)
             if commit.reopens:
                 self.waits.forget(run_id)
             for wait in commit.waits:
@@ -124,30 +159,33 @@ class Mirror(Store):
             rows(sql, run_id, encode(commit.labels))
             if commit.early is not None:
                 rows("UPDATE standing SET early = ? WHERE run = ?", encode(commit.early), run_id)
-            sql = "UPDATE runs SET status = ?, wake_at = ?, ended = ?, ending = ?, size = size + ? WHERE id = ?"
-            rows(sql, commit.status, commit.wake_at, commit.ended, commit.ending, size, run_id)
+            sql = """UPDATE runs SET status = ?, wake_at = ?, ended = ?, ending = ?, size = coalesce(?, size)
+                     WHERE id = ?"""
+            rows(sql, commit.status, commit.wake_at, commit.ended, commit.ending, commit.size, run_id)
 
     def tidy(self) -> None:
         """After retention has removed runs."""
-        for table in ("standing", "letters", "shown"):
+        for table in _OF_RUNS:
             self.database.rows(f"DELETE FROM {table} WHERE run NOT IN (SELECT id FROM runs)")
 
+    def _enter_end(self, run_id: str) -> int:
+        size = sum(each["size"] for each in self.bucket.under(in_run(run_id)).values())
+        retention.enter(self.bucket, run_id, size)
+        return size
+
     def _page(self, run_id: str, number: int) -> Commit | None:
-        if (stored := self.bucket.get(in_run(run_id, "journal", number))) is None:
-            return None
-        try:
-            commit = decode(stored, type=Commit)
-        except DecodeError as error:
-            raise FlowError("damaged_journal", f"the journal of run {run_id} can't be read here: {error}") from None
-        self.artifacts(run_id, self._environment.secrets).receive(commit.files)
+        if commit := self.bucket.read(in_run(run_id, "journal", number), Commit):
+            self.artifacts(run_id, self._environment.secrets).receive(commit.files)
         return commit
 
-    def _from_here(self, header: Header) -> bytes:
-        """The definition, with `workflow.dir` in this machine's checkout."""
-
-        def moved(source: Source) -> Source:
-            if not (folder := Path(source.folder)).is_relative_to(header.project):
-                return source
-            return replace(source, folder=str(self._environment.places.project / folder.relative_to(header.project)))
-
-        return encode([moved(source) for source in decode(header.sources, type=list[Source])])
+    def _header(self, run_id: str) -> Header | None:
+        """With `workflow.dir` in this machine's checkout."""
+        if (header := self.bucket.read(name := in_run(run_id, "header"), Header)) is None:
+            return None
+        sources = self.bucket.decode(name, header.sources, list[Source])
+        for index, source in enumerate(sources):
+            if (folder := Path(source.folder)).is_relative_to(header.project):
+                here = self._environment.places.project / folder.relative_to(header.project)
+                sources[index] = replace(source, folder=str(here))
+        header.sources = encode(sources)
+        return header

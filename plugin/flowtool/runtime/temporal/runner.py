@@ -16,13 +16,17 @@ from flowtool.runtime.environment import Environment
 from flowtool.runtime.local.host import LocalHost
 from flowtool.runtime.local.runner import Runner
 from flowtool.runtime.local.runs import RunRow
-from flowtool.runtime.records import Entry, Letter, Mandate
-from flowtool.runtime.temporal.bucket import Bucket, off_loop
+from flowtool.runtime.records import Entry, Letter
+from flowtool.runtime.temporal import retention
+from flowtool.runtime.temporal.bucket import UNREACHABLE, Bucket, off_loop
 from flowtool.runtime.temporal.connection import Connection
-from flowtool.runtime.temporal.formats import Commit, Envelope, Header, digest, in_run, key_name
-from flowtool.runtime.temporal.mirror import Mirror
+from flowtool.runtime.temporal.formats import Envelope, digest, in_run
+from flowtool.runtime.temporal.mirror import Mirror, is_errand
+from flowtool.runtime.temporal.publishing import publish
+from flowtool.runtime.temporal.staffing import Staffing, until_it_is_back
+from flowtool.runtime.temporal.survey import Survey
 from flowtool.runtime.temporal.worker import Shift
-from flowtool.values import decode, encode
+from flowtool.values import encode
 
 log = logging.getLogger("flowtool")
 
@@ -30,12 +34,9 @@ _LOOK_SECONDS = 1.0
 _LONGEST_POLL_SECONDS = 0.25
 _READ_SECONDS = 8
 """How long a letter's sender waits to hear whether it was taken. After that it is still delivered."""
-_LISTS_LAG_SECONDS = 60
 _TRIES = 10
-
-
-def is_errand(run: RunRow) -> bool:
-    return run.mandate is not None and decode(run.mandate, type=Mandate).errand is not None
+_LONGEST_REST_SECONDS = 30
+_SWEEP_SECONDS = 600
 
 
 class TemporalRunner(Runner):
@@ -53,10 +54,11 @@ class TemporalRunner(Runner):
         super().__init__(environment, Mirror(folder, bucket, environment))
         self.engine = engine
         self.temporal = Connection(settings, environment)
-        self._woken: set[str] = set()
+        self._staffing = Staffing(self.temporal)
+        self._survey = Survey(self.store, self.temporal)
+        self._woken: dict[str, float] = {}
         self._sending: set[asyncio.Task[Any]] = set()
-        self._workers: dict[str, tuple[asyncio.Task[str | None], float]] = {}
-        self._hindrances: dict[str, str] = {}
+        self._outage: str | None = None
         self._shift: Shift | None = None
 
     async def fetch(self, run_id: str) -> RunRow:
@@ -65,29 +67,26 @@ class TemporalRunner(Runner):
         return self.store.runs.get(run_id)
 
     async def fetch_shown(self, run_id: str) -> RunRow:
-        run = await self.fetch(run_id)
-        await self.store.pull_shown(run_id)
+        run = await self._follow(run_id)
+        if not self._outage:
+            with suppress(FlowError):  # only a convenience
+                await self.store.pull_shown(run_id)
+        return run
+
+    async def _follow(self, run_id: str) -> RunRow:
+        """While the store is away, a run that goes on stays as last seen: an error would invite a second start."""
+        try:
+            run = await self.fetch(run_id)
+        except FlowError as error:
+            if error.code != UNREACHABLE or (seen := self.store.find(run_id)) is None or seen.ended is not None:
+                raise
+            self._outage = self._outage or until_it_is_back(error)
+            return seen
+        self._outage = None
         return run
 
     async def fetch_all(self) -> None:
-        store, began = self.store, time.time()
-        since = (store.database.value("SELECT max(at) FROM looks") or _LISTS_LAG_SECONDS) - _LISTS_LAG_SECONDS
-        since = max(since, began - self.environment.config.limits.keep_seconds)
-        runs, schedules = await asyncio.gather(
-            self.temporal.runs_since(since), off_loop(store.schedules.news, store.schedules.known())
-        )
-        for run_id, page in runs.items():
-            if page > store.runs.last_number(run_id):
-                await store.pull(run_id)
-        for run_id in set(store.unended()) - runs.keys():  # it may have ended longer ago than Temporal remembers
-            await self.fetch(run_id)
-        for schedule in schedules:
-            for run_id in filter(None, (schedule.run, schedule.judge)):  # or it would be taken for removed
-                await store.pull(run_id)
-            with store.transaction():
-                store.schedules.adopt(schedule)
-        if began - since > 2 * _LISTS_LAG_SECONDS:
-            store.database.rows("INSERT OR REPLACE INTO looks (rowid, at) VALUES (1, ?)", began)
+        await self._survey.take(self.environment.config.limits.keep_seconds)
 
     def new_host(self, run: RunRow, workflow: Workflow) -> LocalHost:
         return (
@@ -100,22 +99,7 @@ class TemporalRunner(Runner):
         drafts = [each for each in drafts if not is_errand(each[0].run)]
         if drafts:
             await self.temporal.has_worker("")  # so that nothing is stored for a Temporal that is not there
-        for earlier in await asyncio.gather(*(off_loop(self._publish, *each, reused) for each in drafts)):
-            if earlier:
-                await self.store.pull(earlier)
-
-    def _publish(self, host: LocalHost, entries: list[Entry], reused: str | None) -> str | None:
-        """Gives the run that has its idempotency key already, if one has."""
-        run, bucket = host.run, self.store.bucket
-        key = None if run.idempotency_key is None else key_name(run.idempotency_key)
-        if key and (earlier := bucket.get(key)):
-            return earlier.decode()
-        header = Header(run, host.workflow.definition, str(self.environment.places.project))
-        bucket.put(in_run(run.id, "header"), encode(header))
-        files = self.store.artifacts(run.id, self.environment.secrets).share_all(reused)
-        bucket.put(in_run(run.id, "journal", 1), encode(Commit(entries, files=files)))
-        first = bucket.create(key, run.id.encode()).decode() if key else run.id
-        return None if first == run.id else first
+            await publish(self.store, drafts, reused)
 
     async def launch(self, hosts: Sequence[LocalHost]) -> None:
         await super().launch([host for host in hosts if is_errand(host.run)])
@@ -127,9 +111,9 @@ class TemporalRunner(Runner):
         async def wake(run_id: str) -> None:
             with suppress(FlowError):
                 await self.temporal.wake(run_id)
-                self._woken.add(run_id)
+                self._woken[run_id] = time.monotonic() + self.engine.temporal.lost_after
 
-        await asyncio.gather(*(wake(each) for each in run_ids if each not in self._woken))
+        await asyncio.gather(*(wake(each) for each in run_ids if self._woken.get(each, 0) < time.monotonic()))
 
     async def deliver(self, run_id: str, decide: Callable[[], Letter | None]) -> None:
         if (run := self.store.find(run_id)) and is_errand(run):
@@ -139,19 +123,22 @@ class TemporalRunner(Runner):
 
     async def _deliver(self, run_id: str, decide: Callable[[], Letter | None]) -> None:
         """A letter that is refused came too late. Decided again on what came before it, it says why."""
+        await self.store.forget_if_removed(run_id)
         await self.store.pull(run_id)
         for _ in range(_TRIES):
-            if (letter := decide()) is None:
-                return
-            name, began = await self.post(run_id, letter), time.monotonic()
-            while (taken := self.store.was_taken(run_id, name)) is None:
-                if time.monotonic() - began > _READ_SECONDS or (_is_slow(began) and await self._lack("")):
-                    return
-                await _pause(began)
-                await self.store.pull(run_id)
-            if taken:
+            if (letter := decide()) is None or not await self._is_refused(run_id, await self.post(run_id, letter)):
                 return
         raise FlowError("too_late", f"run {run_id} has moved on, and did not take it")
+
+    async def _is_refused(self, run_id: str, letter: str) -> bool:
+        began = time.monotonic()
+        while (taken := self.store.was_taken(run_id, letter)) is None:
+            waited = time.monotonic() - began
+            if waited > _READ_SECONDS or (waited > _LOOK_SECONDS and await self._staffing.lack("")):
+                return False
+            await _pause(began)
+            await self._follow(run_id)
+        return not taken
 
     async def post(self, run_id: str, letter: Letter) -> str:
         name = os.urandom(8).hex()
@@ -166,40 +153,29 @@ class TemporalRunner(Runner):
 
     async def watch(self, run_id: str, seconds: float | None, *, takes_part: bool = True) -> RunRow:
         began = time.monotonic()
-        if is_errand(run := await self.fetch(run_id)):
+        if is_errand(run := await self._follow(run_id)):
             return await super().watch(run_id, seconds, takes_part=takes_part)
         while run.status == "running" and (seconds is None or time.monotonic() < began + seconds):
             if self.store.runs.last_number(run_id) == 1:
                 await self._wake([run_id])
             await _pause(began)
-            run = await self.fetch(run_id)
-        self._hindrances.pop(run_id, None)
-        for label in dict.fromkeys(["", *self.store.labels(run_id)]) if run.ended is None else ():
-            if lack := await self._lack(label):
-                self._hindrances[run_id] = lack
+            run = await self._follow(run_id)
+        for label in self._labels_needed(run):
+            if await self._staffing.lack(label):
                 break
         return run
 
     def hindrance(self, run: RunRow) -> str | None:
-        return super().hindrance(run) if is_errand(run) else self._hindrances.get(run.id)
+        if is_errand(run) or run.ended is not None:
+            return super().hindrance(run)
+        if known := self._outage or next(filter(None, map(self._staffing.known_lack, self._labels_needed(run))), None):
+            return known
+        if self.store.runs.last_number(run.id) == 1 and time.time() > run.started + self.engine.temporal.lost_after:
+            return f"No worker has begun it. See that their `engine.artifacts` is {self.engine.artifacts} too."
+        return None
 
-    async def _lack(self, label: str) -> str | None:
-        """Why no worker takes what has that label, if none does."""
-
-        async def ask() -> str | None:
-            try:
-                if await self.temporal.has_worker(label):
-                    return None
-            except FlowError as error:
-                return f"{error.message.rstrip('.')}. The run goes on once it is back."
-            if label:
-                return f"It waits for a worker with the label `{label}`: start `flowtool worker --labels {label}`."
-            return f"It waits for a worker on the queue `{self.engine.temporal.task_queue}`: start `flowtool worker`."
-
-        asking, since = self._workers.get(label, (None, 0))
-        if asking is None or (asking.done() and time.monotonic() - since > _LOOK_SECONDS):
-            self._workers[label] = (asking := asyncio.create_task(ask())), time.monotonic()
-        return await asyncio.shield(asking)
+    def _labels_needed(self, run: RunRow) -> list[str]:
+        return list(dict.fromkeys(["", *self.store.labels(run.id)])) if run.ended is None else []
 
     async def enlist(self, labels: Sequence[str], slots: int) -> None:
         await asyncio.gather(self.temporal.has_worker(""), off_loop(self.store.grants.all))
@@ -212,52 +188,48 @@ class TemporalRunner(Runner):
         await (self._shift.until_failed() if self._shift else super().until_dismissed())
 
     async def _sweep(self, limits: Limits) -> None:
-        """Anyone's retention removes their copies. A worker's removes the runs themselves."""
-        ended = self.store.database.rows("SELECT id, idempotency_key FROM runs WHERE ended IS NOT NULL")
         await super()._sweep(limits)
         self.store.tidy()
-        for run_id, key in ended if self._shift else ():
-            if self.store.find(run_id) is None:
-                await off_loop(self._remove, run_id, key)
-
-    def _remove(self, run_id: str, key: str | None) -> None:
-        bucket, folder = self.store.bucket, in_run(run_id)
-        if key is not None and bucket.get(key_name(key)) == run_id.encode():
-            bucket.delete(key_name(key))
-        bucket.delete(f"{folder}/header", *(f"{folder}/{name}" for name in bucket.under(folder)))
 
     async def drain(self) -> None:
         await asyncio.gather(super().drain(), *([self._shift.drain()] if self._shift else []))
 
     async def serve(self) -> None:
         await self._keep_up(until_done=True)  # retention must not go by an old copy
-        await asyncio.gather(super().serve(), self._keep_up())
+        await asyncio.gather(super().serve(), self._keep_up(), *([self._sweep_store()] if self._shift else []))
 
     async def _keep_up(self, *, until_done: bool = False) -> None:
         complaint = None
         while True:
+            began, rest = time.monotonic(), _LOOK_SECONDS
+            self._woken = {run_id: until for run_id, until in self._woken.items() if until > began}
             try:
-                await self.fetch_all()
-                runs = self.store.runs
-                unbegun = [each for each in self.store.unended() if runs.last_number(each) == 1]
-                unbegun = [each for each in unbegun if not is_errand(runs.get(each))]
-                await self._wake(unbegun)
-                self._woken &= set(unbegun)
-                complaint = None
+                await self._wake(await self._survey.take(self.environment.config.limits.keep_seconds))
                 if until_done:
                     return
+                complaint = None
+                rest = min(max(rest, 4 * (time.monotonic() - began)), _LONGEST_REST_SECONDS)  # lists may be long
             except FlowError as error:
                 if error.code != complaint:
                     log.warning("%s", error.message)
                 complaint = error.code
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(rest)
+
+    async def _sweep_store(self) -> None:
+        """Anyone's retention removes their copies. A worker's removes the runs themselves."""
+        while True:
+            try:
+                limits = self.environment.refresh().limits  # by a broken config, it would be unknown what to keep
+                await off_loop(retention.sweep, self.store.bucket, limits, time.time(), set(self.store.unended()))
+            except FlowError as error:
+                log.warning("old runs can't be removed: %s", error.message)
+            await asyncio.sleep(min(_SWEEP_SECONDS, max(1, self.environment.config.limits.keep_seconds / 4)))
 
     async def close(self) -> None:
         if self._shift:
             await self._shift.close()
         await asyncio.gather(*self._sending, return_exceptions=True)
-        for asking, _ in self._workers.values():
-            asking.cancel()
+        self._staffing.close()
         await super().close()
 
     async def _shielded(self, sending: Coroutine[Any, Any, None]) -> None:
@@ -265,10 +237,6 @@ class TemporalRunner(Runner):
         self._sending.add(task := asyncio.create_task(sending))
         task.add_done_callback(self._sending.discard)
         await asyncio.shield(task)
-
-
-def _is_slow(began: float) -> bool:
-    return time.monotonic() - began > _LOOK_SECONDS
 
 
 async def _pause(began: float) -> None:

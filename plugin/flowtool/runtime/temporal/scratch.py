@@ -1,11 +1,13 @@
 """Carries `run.dir` from worker to worker: it is fetched before a step, and stored after it. The last write wins."""
 
+import fcntl
 import os
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Lock
 
+from flowtool.runtime.artifacts import storing
 from flowtool.runtime.temporal.bucket import Bucket
 from flowtool.runtime.temporal.formats import in_run
 from flowtool.values import decode, encode
@@ -20,27 +22,29 @@ class Scratch:
         self._objects = in_run(run_id, "scratch")
         self._root = folder / "scratch"
         self._memory = folder / "scratch.json"
-        self._lock = Lock()
 
     def fetch(self) -> None:
-        with self._lock:
+        with self._alone():
             seen, stored = self._seen(), self._bucket.under(self._objects)
-            for name in seen.keys() - stored.keys():
-                if seen.pop(name)[1] == _stamp(path := self._path(name)) and name[0] != "d":
-                    path.unlink(missing_ok=True)
+            for name in sorted(seen.keys() - stored.keys(), key=lambda name: -name.count("/")):
+                if seen.pop(name)[1] == _stamp(path := self._path(name)):
+                    with suppress(OSError):  # a folder stays while it holds something of this worker's
+                        (path.rmdir if name[0] == "d" else path.unlink)()
             for name, meta in stored.items():
                 path, (tag, known) = self._path(name), seen.get(name, (None, []))
+                if tag == meta["e_tag"]:
+                    continue
                 if name[0] == "d":
                     path.mkdir(parents=True, exist_ok=True)
-                elif tag == meta["e_tag"] or known != _stamp(path):  # or else a step here is writing it
-                    continue
+                elif known != _stamp(path) and _changed_at(path) > meta["last_modified"].timestamp():
+                    continue  # a step here has written it since
                 else:
                     self._bucket.download(f"{self._objects}/{name}", path, 0o700 if name[0] == "x" else 0o600)
                 seen[name] = meta["e_tag"], _stamp(path)
             self._keep(seen)
 
     def store(self) -> None:
-        with self._lock:
+        with self._alone():
             seen = self._seen()
             paths = (path for path in self._root.rglob("*") if self._can_travel(path))
             here = {self._name(path): path for path in paths}
@@ -51,6 +55,15 @@ class Scratch:
             stored = self._bucket.under(self._objects) if changed else {}
             seen |= {name: (stored[name]["e_tag"], now) for name, now in changed.items() if name in stored}
             self._keep({name: each for name, each in seen.items() if name in here})
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """The workers of one machine share the folder."""
+        with storing("the run's scratch folder"):
+            self._memory.parent.mkdir(parents=True, exist_ok=True)
+            with self._memory.with_suffix(".lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                yield
 
     def _can_travel(self, path: Path) -> bool:
         """Stores limit the length of a name, and of each part of it."""
@@ -77,6 +90,12 @@ class Scratch:
     def _keep(self, seen: _Seen) -> None:
         if seen or self._memory.exists():
             self._memory.write_bytes(encode(seen))
+
+
+def _changed_at(path: Path) -> float:
+    with suppress(OSError):
+        return path.stat().st_ctime
+    return 0
 
 
 def _stamp(path: Path) -> list[int]:

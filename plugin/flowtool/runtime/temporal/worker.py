@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
+from math import inf
 from typing import TYPE_CHECKING
 
 from temporalio import activity
@@ -17,11 +18,13 @@ from temporalio.worker import Worker
 from flowtool.engine.operations import Execute
 from flowtool.errors import FlowError
 from flowtool.runtime.processes import STEP_MARK, end_marked, step_mark
+from flowtool.runtime.records import Begun
 from flowtool.runtime.temporal.advancing import Advance
 from flowtool.runtime.temporal.bucket import UNREACHABLE, off_loop
-from flowtool.runtime.temporal.doing import LOOK_SECONDS, Doing, begun_before, is_in_hand
-from flowtool.runtime.temporal.formats import Commit
+from flowtool.runtime.temporal.doing import LOOK_SECONDS, Doing, begun_before, silence
+from flowtool.runtime.temporal.formats import Commit, Parcel, turn_name
 from flowtool.runtime.temporal.journal import Journal
+from flowtool.runtime.temporal.journals import Journals
 from flowtool.runtime.temporal.workflow import Job, Orders, Round, RunWorkflow, queue_of
 from flowtool.values import encode
 
@@ -30,9 +33,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("flowtool")
 
-_RUNS_IN_MEMORY = 200
-_TRIES_OF_A_ROUND = 8
-_PASSING_TROUBLE = (UNREACHABLE, "conflict", "storage", "disk_full")
+_TRIES = 5
+"""Before trouble that does not pass by itself fails a step or a run."""
+_PASSING_FOR_A_STEP = (UNREACHABLE, "conflict", "unknown_run")
+_PASSING_FOR_A_ROUND = (UNREACHABLE, "conflict", "storage", "disk_full")
 
 
 class Shift:
@@ -41,8 +45,8 @@ class Shift:
     def __init__(self, runner: "TemporalRunner", client: Client, labels: Sequence[str], slots: int) -> None:
         self._runner = runner
         self._lost_after = runner.engine.temporal.lost_after
-        self._journals: dict[str, Journal] = {}
-        self._followed: dict[str, float] = {}
+        self._journals = Journals(runner.store, runner.environment, runner.workflow_of)
+        self._tidying = asyncio.create_task(self._journals.drop_idle())
         self._doings: dict[asyncio.Task[None], tuple[str, Doing]] = {}
         self._workers: list[Worker] = []
         self._is_leaving = False
@@ -78,6 +82,7 @@ class Shift:
     async def close(self) -> None:
         """End the steps in flight. Other workers take them over, as after a crash."""
         self._is_leaving = True
+        self._tidying.cancel()
         for task in self._doings:
             task.cancel()
         await asyncio.gather(*self._doings, return_exceptions=True)
@@ -90,16 +95,17 @@ class Shift:
             try:
                 return await self._advance(news)
             except Exception as error:
-                if _code(error) in _PASSING_TROUBLE or activity.info().attempt < _TRIES_OF_A_ROUND:
+                if _code(error) == "unknown_run":
+                    log.warning("run %s: %s", news.run, self._reason(error))
+                    return Orders(0, has_ended=True)
+                if _code(error) in _PASSING_FOR_A_ROUND or activity.info().attempt < _TRIES:
                     raise
-                return await self._give_up(news.run, error)
+                return await self._give_up(news, error)
 
     async def _advance(self, news: Round) -> Orders:
         if news.page is None:
-            await self._runner.store.pull(news.run)
-            if self._runner.store.find(news.run) is None:  # retention has removed it
-                return Orders(0, has_ended=True)
-        journal = await self._journal(news.run, news.page)
+            await self._runner.store.pull_whole(news.run)
+        journal = await self._journals.at(news.run, news.page or 1)
         async with journal.lock:
             try:
                 if journal.is_spoiled:
@@ -110,15 +116,15 @@ class Shift:
                 journal.is_spoiled = True
                 raise
         if orders.has_ended:
-            self._journals.pop(news.run, None)
-            self._followed.pop(news.run, None)
+            self._journals.drop(news.run)
         orders.lost_after = self._lost_after
         return orders
 
-    async def _give_up(self, run_id: str, error: Exception) -> Orders:
+    async def _give_up(self, news: Round, error: Exception) -> Orders:
         """A run that can't go on here, as for want of a step type, fails with the reason. It can be retried."""
-        store = self._runner.store
-        await store.pull(run_id)
+        store, run_id = self._runner.store, news.run
+        await store.pull_whole(run_id)
+        await store.pull(run_id, news.page)  # where the journal itself is damaged, no page may be added
         page = store.runs.last_number(run_id)
         if store.runs.get(run_id).ended is None:
             message = f"a worker can't carry the run on: {self._reason(error)}"[:2000]
@@ -128,7 +134,7 @@ class Shift:
 
     @activity.defn
     async def step(self, job: Job) -> None:
-        taking = asyncio.create_task(self._take(job, is_again=activity.info().attempt > 1))
+        taking = asyncio.create_task(self._take_or_give_up(job, activity.info().attempt))
         try:
             while not taking.done():
                 try:
@@ -144,10 +150,22 @@ class Shift:
         finally:
             taking.cancel()
 
+    async def _take_or_give_up(self, job: Job, attempt: int) -> None:
+        try:
+            await self._take(job, is_again=attempt > 1 or job.is_resumed)
+        except Exception as error:
+            if _code(error) in _PASSING_FOR_A_STEP or attempt < _TRIES:
+                raise
+            parcel = Parcel(trouble=(_code(error), f"a worker can't take the step: {self._reason(error)}"))
+            name = turn_name(job.run, job.epoch, "ends", job.key)
+            await off_loop(self._runner.store.bucket.create, name, encode(parcel))
+
     async def _take(self, job: Job, *, is_again: bool) -> None:
         """Until the turn's end is stored, by this worker or another."""
-        journal, key = await self._journal(job.run, job.page), job.key
-        while isinstance(turn := journal.pending.get(key), Execute):
+        journal, key = await self._journals.at(job.run, job.page), job.key
+        # After an outage of the store, a worker that is still at the step needs a moment to say so.
+        grace_until = time.monotonic() + (self._lost_after / 2 if is_again else 0)
+        while journal.epoch == job.epoch and isinstance(turn := journal.pending.get(key), Execute):
             if here := next((each for each in self._doings.items() if _is_at(*each[1], job)), None):
                 return await _until_ended(here[0], here[1][1], key)
             if self._is_leaving:
@@ -155,46 +173,26 @@ class Shift:
             asked = journal.outputs.records[turn.answers[-1][0]].asked if turn.answers else None
             begun = None
             if is_again or (asked and asked.held):
-                is_alive = await is_in_hand(journal, key, self._lost_after)
-                if await off_loop(journal.store.bucket.get, journal.object_name("ends", key)):
+                silent, begun = await asyncio.gather(silence(journal, key), begun_before(journal, key))
+                if await off_loop(journal.store.bucket.size, journal.object_name("ends", key)) is not None:
                     return None
-                if is_alive:
+                was_in_hand = silent < inf or begun or job.is_resumed
+                if silent < self._lost_after or (was_in_hand and time.monotonic() < grace_until):
                     await asyncio.sleep(LOOK_SECONDS)
-                    journal = await self._current(job.run)
+                    journal = await self._journals.current(job.run)
                     continue
                 await asyncio.to_thread(end_marked, STEP_MARK, {step_mark(job.run, key)})
-                begun = await begun_before(journal, key)
-            if key not in journal.pending or key in journal.to_cancel:
-                return None
-            post = partial(self._runner.post, job.run)
-            doing = Doing(journal, key, partial(self._current, job.run), post, self._lost_after)
-            self._doings[task := asyncio.create_task(doing.run(begun))] = job.run, doing
-            task.add_done_callback(self._doings.pop)
-            return await _until_ended(task, doing, key)
+            return await self._begin(journal, key, begun)
         return None
 
-    async def _current(self, run_id: str) -> Journal:
-        """The steps of one run share each look at the store."""
-        if is_due := time.monotonic() - self._followed.get(run_id, 0) > LOOK_SECONDS / 2:
-            self._followed[run_id] = time.monotonic()
-        return await self._journal(run_id, None if is_due else 1)
-
-    async def _journal(self, run_id: str, page: int | None) -> Journal:
-        runner = self._runner
-        with suppress(FlowError):  # a config that is being edited: the last good one holds
-            runner.environment.refresh()
-        if (journal := self._journals.get(run_id)) is None or journal.is_spoiled:
-            await runner.store.pull(run_id)
-            if (journal := self._journals.get(run_id)) is None or journal.is_spoiled:
-                run = runner.store.runs.get(run_id)
-                journal = Journal(run, runner.workflow_of(run), runner.store, runner.environment)
-        self._journals.pop(run_id, None)
-        self._journals[run_id] = journal
-        if len(self._journals) > _RUNS_IN_MEMORY:
-            self._followed.pop(oldest := next(iter(self._journals)), None)
-            del self._journals[oldest]
-        await journal.follow(page)
-        return await self._journal(run_id, page) if journal.is_spoiled else journal
+    async def _begin(self, journal: Journal, key: str, begun: Begun | None) -> None:
+        if key in journal.pending and key not in journal.to_cancel:
+            run_id = journal.run.id
+            current, post = partial(self._journals.current, run_id), partial(self._runner.post, run_id)
+            doing = Doing(journal, key, current, post, self._lost_after)
+            self._doings[task := asyncio.create_task(doing.run(begun))] = run_id, doing
+            task.add_done_callback(self._doings.pop)
+            await _until_ended(task, doing, key)
 
     @contextmanager
     def _reporting(self, run_id: str) -> Iterator[None]:
@@ -208,6 +206,8 @@ class Shift:
             raise ApplicationError(_code(error), type="FlowError") from None
 
     def _reason(self, error: Exception) -> str:
+        if _code(error) == "unknown_run":
+            return f"it is not in {self._runner.store.bucket.url}: it has been removed, or `engine.artifacts` differs"
         said = error.message if isinstance(error, FlowError) else f"{type(error).__name__}: {error}"
         return self._runner.environment.secrets.redact(said)
 

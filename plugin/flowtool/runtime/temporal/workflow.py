@@ -47,6 +47,9 @@ class Orders:
     cancel: list[str] = field(default_factory=list)
     due: float | None = None
     lost_after: float = 0
+    epoch: int = 0
+    is_resumed: bool = False
+    """The run had another workflow before this one, whose steps may still be going."""
     has_news: bool = False
     has_more: bool = False
     has_ended: bool = False
@@ -57,6 +60,8 @@ class Job:
     run: str
     page: int
     key: str
+    epoch: int
+    is_resumed: bool
 
 
 def queue_of(task_queue: str, label: str) -> str:
@@ -111,7 +116,7 @@ class RunWorkflow:
                 self._cancelled.add(key)
                 self._running[key][0].cancel()
         for key, label in orders.start if starts else ():
-            step = self._step(Job(run, orders.page, key), label, orders.lost_after)
+            step = self._step(Job(run, orders.page, key, orders.epoch, orders.is_resumed), label, orders.lost_after)
             self._running[key] = asyncio.create_task(step), workflow.time()
         due = orders.due
         if not starts and orders.start:  # looks again, in case what it waits for proves long
