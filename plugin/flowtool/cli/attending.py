@@ -31,6 +31,11 @@ EXIT_CODES = {
     "running": WAITING,
 }
 _LOOK_SECONDS = 0.1
+_HELD = (
+    "A tool keeps its call open for its question, and a call ends with the process that made it. The answer then needs"
+    " a new call, and a person's consent unless the step is idempotent. At a terminal or through `flowtool serve`,"
+    " the first call gets it."
+)
 
 
 async def attend(service: Service, run_id: str, arguments: Namespace, follower: Follower | None = None) -> int:
@@ -55,6 +60,8 @@ async def attend(service: Service, run_id: str, arguments: Namespace, follower: 
             task = asyncio.create_task(_carry_on(service, run_id, follower, asks=False))
         else:
             task = asyncio.create_task(_leave(service, run_id))
+    if any(wait.asked.held for wait in service.runs.answers.open_waits(run_id, 100)):
+        say(_HELD)
     finished = await report(service, task.result(), arguments)
     return code or finished
 

@@ -5,7 +5,6 @@ from argparse import Namespace
 from flowtool.cli import prompts
 from flowtool.cli.printing import DONE, FAILED, say, show_reply, table
 from flowtool.errors import FlowError
-from flowtool.runtime.permit import project_entries
 from flowtool.service import trust as trusting
 from flowtool.service.service import Service
 
@@ -34,6 +33,6 @@ async def trust(service: Service, arguments: Namespace) -> int:
     if servers and not prompts.at_a_terminal() and not service.environment.config.unattended_answers:
         raise FlowError("person_required", "trust is a person's to give: run this at a terminal")
     trusting.trust_servers(service, list(servers))
-    trusted = list(project_entries(service.environment.config))
+    trusted = trusting.trusted_servers(service)
     show_reply({"trusted": trusted}, "\n".join(f"trusted {name}" for name in trusted) or _NOTHING, arguments)
     return DONE

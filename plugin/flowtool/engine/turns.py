@@ -36,7 +36,7 @@ class Turns:
             completion = await (self._one_within_budget(region) if action.calls_model else self._one(region))
             if completion.status == "waiting":
                 self._turn = replace(self._turn, when=None, previous=completion.key)
-                timeout = self._turn.settings.timeout if action.kind.waits else None
+                timeout = self._turn.settings.timeout if action.kind.waits or completion.control else None
                 wait = Wait(position, completion.key, timeout and run.scheduler.now + timeout)
                 answered = await run.scheduler.perform(f"{position.path}:wait", wait, region)
                 if answered.status == "cancelled":

@@ -18,7 +18,7 @@ from flowtool.runtime.discretion import discreetly
 from flowtool.runtime.effort import work
 from flowtool.runtime.executor import Executor
 from flowtool.runtime.inspection import holds
-from flowtool.runtime.interruption import INTERRUPTED, interruption
+from flowtool.runtime.interruption import DROPPED_AT_QUESTION, INTERRUPTED, STOPPED, interruption
 from flowtool.runtime.permit import Permit
 from flowtool.runtime.records import Asked, Begun, Output, Record
 from flowtool.runtime.suspension import Suspended
@@ -88,7 +88,7 @@ class Effect:
             assert asking.asked
             record.fingerprint = asking.fingerprint
             if asking.asked.held and asking.acted:  # the process that held the step is gone
-                return self._ask_what_next()
+                return self._ask_what_next(DROPPED_AT_QUESTION)
             if asking.asked.kind == INTERRUPTED and self._follow(answer):
                 return False
         if (fingerprint := await work(self._identify)) is None:
@@ -190,8 +190,14 @@ class Effect:
             return False
         record.status = "waiting" if suspended.asked else "sleeping"
         record.acted &= self._turn.action.takes_turns
-        record.asked, record.control = suspended.asked, suspended.until
+        record.asked = suspended.asked
+        record.control = self._question_expires if suspended.asked else suspended.until
         return suspended.asked is None
+
+    @property
+    def _question_expires(self) -> bool:
+        """Whether the step's `timeout` is each question's too. That of an agent, or of its call, is for work alone."""
+        return not (self._turn.action.takes_turns or self._turn.action.is_delegated)
 
     async def _in_time(self, doing: Awaitable[T], seconds: float | None = None) -> T:
         seconds = seconds or self._turn.settings.timeout or DEFAULT_TIMEOUT
@@ -204,11 +210,11 @@ class Effect:
                 raise
             raise FlowError("timeout", f"not done within its timeout of {seconds:g} s") from None
 
-    def _ask_what_next(self) -> bool:
+    def _ask_what_next(self, cause: str = STOPPED) -> bool:
         record, position = self.record, self._turn.position
         self._context.keep_notes()
         record.status, record.acted, record.undoes_since = "waiting", True, position.scope.undoes_since
-        record.asked = interruption(position)
+        record.asked = interruption(position, cause)
         return False
 
     def _follow(self, answer: Record) -> bool:
@@ -253,6 +259,7 @@ class Effect:
                 left = (timeout.when() or loop.time()) - loop.time()
                 timeout.reschedule(None)
             waiting = Record(record.key, 0, "waiting", asked=asked, fingerprint=record.fingerprint, acted=record.acted)
+            waiting.control = self._question_expires
             record.key, turn = await self._keeper.hold(waiting)
             if timeout:
                 timeout.reschedule(loop.time() + left)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -83,10 +83,10 @@ def source_line(service: Service, issue: Issue) -> str:
 
 
 async def require_ready(
-    service: Service, workflow: Workflow, may_start: Callable[[str], bool] | None = None, more: Sequence[Issue] = ()
+    service: Service, workflow: Workflow, *, is_called: bool = False, more: Sequence[Issue] = ()
 ) -> list[Issue]:
     """Raise all that would stop it before any step runs, and else give the warnings."""
-    issues = [*await check_with_tools(service, workflow, may_start), *more]
+    issues = [*await check_with_tools(service, workflow, is_called=is_called), *more]
     if any(each.model_nodes for each in workflow.family):
         issues = issues + await asyncio.to_thread(model_issues, workflow, service.environment, to_run=True)
     return only_warnings(issues)

@@ -78,7 +78,7 @@ class Service:
         if workflow.needs_more_checks:
             from flowtool.service.checking import require_ready
 
-            await require_ready(self, workflow, lambda server: True)
+            await require_ready(self, workflow, is_called=True)
         return workflow
 
     def refusal(self, error: Exception) -> Reply:

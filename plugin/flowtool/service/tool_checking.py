@@ -1,8 +1,7 @@
 """Checks a workflow against the tools that its MCP servers really have."""
 
 import asyncio
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -10,6 +9,7 @@ from flowtool.errors import FlowError
 from flowtool.language.issues import Invalid, Issue
 from flowtool.language.source import Source
 from flowtool.service.service import Service
+from flowtool.service.trust import folder_for_listing
 from flowtool.step import ToolInfo
 
 if TYPE_CHECKING:
@@ -24,14 +24,12 @@ _WARNING_CODES = ("server_not_asked", "server_unavailable")
 _checked: "WeakKeyDictionary[Workflow, tuple[Listings, list[Issue]]]" = WeakKeyDictionary()
 
 
-async def check_with_tools(
-    service: Service, subject: "Workflow | Source", may_start: Callable[[str], bool] | None = None
-) -> list[Issue]:
+async def check_with_tools(service: Service, subject: "Workflow | Source", *, is_called: bool = False) -> list[Issue]:
     """Every issue and warning, those that need a server's tools included, and the issues of its children.
 
     A `Source` may be broken in any way. For a `Workflow`, the answer is kept until a server's tools change.
     """
-    check = _ToolCheck(service, may_start or service.may_start)
+    check = _ToolCheck(service, is_called)
     if isinstance(subject, Source):
         servers: set[str] = set()
         try:
@@ -52,9 +50,9 @@ def latest_warnings(workflow: "Workflow") -> list[Issue]:
 
 
 class _ToolCheck:
-    def __init__(self, service: Service, may_start: Callable[[str], bool]) -> None:
+    def __init__(self, service: Service, is_called: bool) -> None:
         self._service = service
-        self._may_start = may_start
+        self._is_called = is_called
 
     async def of(self, workflow: "Workflow") -> list[Issue]:
         if not workflow.servers:
@@ -77,15 +75,13 @@ class _ToolCheck:
 
     async def _listing(self, server: str, anew: bool) -> Mapping[str, ToolInfo] | tuple[str, str]:
         unchecked = f"the tools of '{server}' are not checked"
-        if not self._may_start(server):
+        service = self._service
+        if not (self._is_called or service.may_start(server)):
             return "server_not_asked", f"{unchecked}: it is the project's own server, which `flowtool trust` lets start"
-        tools = self._service.environment.tools
         try:
+            folder = service.places.project if self._is_called else folder_for_listing(service, server)
             async with asyncio.timeout(_LISTING_SECONDS):
-                if anew:
-                    with suppress(FlowError):  # asking for a tool that is not listed renews the list
-                        await tools.describe(f"{server}.?")
-                return await tools.list_tools(server)
+                return await service.environment.tools.look_at(server, folder, anew=anew)
         except FlowError as error:
             return "server_unavailable", f"{unchecked}: {error.message}"
         except TimeoutError:

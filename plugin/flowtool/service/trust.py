@@ -56,6 +56,11 @@ def trust_servers(service: Service, trusts: list[str]) -> None:
             store.grants.add(trust, time.time())
 
 
+def trusted_servers(service: Service) -> list[str]:
+    config, granted = service.environment.config, service.runs.store.grants.for_definition()
+    return [*project_entries(config), *(name for name in config.servers if _trust_in_project(name) in granted)]
+
+
 def grants(service: Service) -> Reply:
     config = service.environment.refresh()
     remembered = [

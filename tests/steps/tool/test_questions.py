@@ -1,5 +1,6 @@
 """A downstream tool that asks for input."""
 
+import json
 import os
 import signal
 
@@ -125,3 +126,24 @@ def test_a_servers_death_ends_the_wait_for_its_question(project, box):
     os.kill(pid, signal.SIGKILL)
     error = eventually(lambda: project.call("workflow_status", run=run).get("error"))
     assert error["code"] == "server_lost"
+
+
+@pytest.mark.parametrize("box", ["http sessions", "http stateless"], indirect=True)
+def test_a_question_expires_with_its_steps_timeout(project, box):
+    run = project.run(call("box.paint", {"timeout": "2s"}, things=["kite"]))["run"]
+    error = eventually(lambda: project.call("workflow_status", run=run).get("error"))
+    assert (error["code"], error["message"]) == ("timeout", "no answer came within its timeout")
+    assert "error" in project.call("workflow_answer", run=run, id="call", answer={"colour": "red"})
+
+
+@pytest.mark.parametrize("box", ["http sessions"], indirect=True)
+def test_a_question_that_outlives_its_call_says_so_and_keeps_its_answer(project, box):
+    project.configure("policy: {unattended_answers: true}")
+    project.workflow("job", call("box.paint", things=["sail"]))
+    left = project.cli("run", "job", "--json")
+    assert "a call ends with the process" in left.stderr
+    run = json.loads(left.stdout)["run"]
+    [wait] = project.cli_json("answer", run, "--value", '{"colour": "red"}')["waiting"]
+    assert (wait["kind"], "stopped at its question" in wait["message"]) == ("interrupted", True)
+    result = project.cli_json("answer", run, "--value", '{"action": "retry"}')["result"]
+    assert result == {"colours": {"sail": "red"}, "begun": 2}
