@@ -10,12 +10,14 @@ from typing import Any
 import httpx2
 from pydantic_ai.models import Model
 
-from flowtool.step import Context
+from flowtool.step import Context, StepError
+from flowtool.step.bounded import Bounded
 from flowtool_steps.llm.programs import program_model
 from flowtool_steps.llm.providers import PROVIDERS, Endpoint
 
 # Only the step's timeout counts, and a client that is given none falls back on ten minutes.
 _NEVER = 7 * 86400
+_REPLY_MIB = 64
 _KEY_HEADERS = {"authorization": "Bearer ", "x-api-key": ""}
 
 
@@ -31,7 +33,13 @@ async def _connected(endpoint: Endpoint) -> AsyncIterator[Model]:
     limits = httpx2.Limits(max_connections=None)
     async with await asyncio.to_thread(httpx2.AsyncClient, timeout=_NEVER, limits=limits) as client:
         client.event_hooks["request"].append(partial(_confine, endpoint))
+        client.event_hooks["response"].append(_bound)
         yield await asyncio.to_thread(_model, endpoint, client)
+
+
+async def _bound(response: httpx2.Response) -> None:
+    refusal = StepError("bad_reply", f"the model's server sent over {_REPLY_MIB} MiB in one reply")
+    response.stream = Bounded(response.stream, _REPLY_MIB * 2**20, refusal)
 
 
 async def _confine(endpoint: Endpoint, request: httpx2.Request) -> None:

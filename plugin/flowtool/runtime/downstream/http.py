@@ -14,6 +14,7 @@ from mcp.shared.exceptions import SessionNotFoundError
 from flowtool.errors import FlowError
 from flowtool.language.servers import ServerEntry
 from flowtool.runtime.downstream.login import Login
+from flowtool.step.bounded import Bounded
 from flowtool.values import listing
 
 
@@ -28,8 +29,9 @@ class _NeedsLogin(_TurnedAway):
 class HttpLink:
     is_process = False
 
-    def __init__(self, entry: ServerEntry, shown_url: str, login: Login) -> None:
+    def __init__(self, entry: ServerEntry, shown_url: str, login: Login, most_bytes: int) -> None:
         self._entry = entry
+        self._most_bytes = most_bytes
         self._server = login.server
         # A 401 ends the connection, so the next one finds a login that has been made since.
         self._auth = login.auth() if login.exists() and not entry.has_own_authorization else None
@@ -41,14 +43,14 @@ class HttpLink:
         url = self._entry.url or ""
         if self._entry.type == "sse":
             async with sse_client(
-                url, httpx_client_factory=lambda *_, **__: self._client(), max_sse_event_size=None
+                url, httpx_client_factory=lambda *_, **__: self._client(), max_sse_event_size=self._most_bytes
             ) as streams:
                 yield streams
             return
         async with (
             self._client() as client,
             streamable_http_client(
-                url, http_client=client, max_sse_event_size=None, keep_open_on_network_error=True
+                url, http_client=client, max_sse_event_size=self._most_bytes, keep_open_on_network_error=True
             ) as streams,
         ):
             yield streams
@@ -71,7 +73,15 @@ class HttpLink:
         return isinstance(error, SessionNotFoundError) or isinstance(error.__cause__, _TurnedAway)
 
     def _client(self) -> httpx2.AsyncClient:
-        return _Client(self._entry, self._auth, self._note_status)
+        client = _Client(self._entry, self._auth, self._note_status)
+        client.event_hooks["response"].append(self._bound)
+        return client
+
+    async def _bound(self, response: httpx2.Response) -> None:
+        """The SDK itself bounds each event of a stream, which may go on for ever."""
+        if not response.headers.get("content-type", "").startswith("text/event-stream"):
+            problem = f"it sent more than {self._most_bytes:,} bytes in a message (limits.output_bytes)"
+            response.stream = Bounded(response.stream, self._most_bytes, httpx2.ReadError(problem))
 
     def _note_status(self, status: int) -> None:
         self._status = status  # The SDK's errors leave it out.

@@ -150,7 +150,7 @@ class Downstream:
         if entry.url:
             from flowtool.runtime.downstream.http import HttpLink
 
-            return HttpLink(filled, shown_url=entry.url, login=self.login(server))
+            return HttpLink(filled, shown_url=entry.url, login=self.login(server), most_bytes=self._message_bytes())
 
         from flowtool.runtime.downstream.stdio import StdioLink
 
