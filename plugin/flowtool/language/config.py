@@ -35,11 +35,11 @@ Patterns = list[Annotated[Text, AfterValidator(checked_pattern)]]
 
 
 class Policy(Keys):
-    grant: Patterns = Field(default_factory=list)
+    grant: Patterns = Field(default=[])
     """Powers that composed workflows have without asking."""
-    deny: Patterns = Field(default_factory=list)
+    deny: Patterns = Field(default=[])
     """Powers that no workflow has."""
-    roots: list[Text] = Field(default_factory=list)
+    roots: list[Text] = Field(default=[])
     """Folders outside the project that file steps may use."""
     confirm_above: Annotated[float, Field(ge=0)] | None = None
     """An estimated cost, in US dollars, above which a run needs consent."""
@@ -48,10 +48,10 @@ class Policy(Keys):
 
 
 class ProjectFile(Keys):
-    mcp_servers: dict[str, ServerEntry] = Field(default_factory=dict)
-    models: dict[str, Annotated[ModelEntry, short_for("model")]] = Field(default_factory=dict)
-    agents: dict[str, dict[str, Json]] = Field(default_factory=dict)
-    workflow_dirs: list[Text] = Field(default_factory=list)
+    mcp_servers: dict[str, ServerEntry] = Field(default={})
+    models: dict[str, Annotated[ModelEntry, short_for("model")]] = Field(default={})
+    agents: dict[str, dict[str, Json]] = Field(default={})
+    workflow_dirs: list[Text] = Field(default=[])
 
 
 class UserFile(ProjectFile):

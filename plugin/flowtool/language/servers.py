@@ -77,15 +77,15 @@ class ServerEntry(Keys):
 
     command: Text | None = None
     """The program that serves MCP on its standard input and output."""
-    args: list[Text] = Field(default_factory=list)
+    args: list[Text] = Field(default=[])
     """Its arguments."""
-    env: dict[str, Text] = Field(default_factory=dict)
+    env: dict[str, Text] = Field(default={})
     """Variables added to its environment."""
     cwd: Text | None = None
     """Its working folder, from the project folder."""
     url: Text | None = Field(None, validation_alias=AliasChoices("url", "httpUrl", "serverUrl"))
     """The address of a server that speaks HTTP."""
-    headers: dict[str, Text] = Field(default_factory=dict, validation_alias=AliasChoices("headers", "http_headers"))
+    headers: dict[str, Text] = Field(default={}, validation_alias=AliasChoices("headers", "http_headers"))
     """Sent with each request."""
     oauth: OAuth | None = None
     """Settings for signing in."""

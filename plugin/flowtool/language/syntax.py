@@ -185,7 +185,7 @@ class Call(Control):
 
     workflow: Text
     """Its name."""
-    inputs: dict[str, Json] = Field(default_factory=dict)
+    inputs: dict[str, Json] = Field(default={})
     """Its inputs."""
 
 
@@ -208,7 +208,7 @@ class Whole(Keys):
 
 
 class Environment(Keys):
-    env: dict[str, Text] = Field(default_factory=dict)
+    env: dict[str, Text] = Field(default={})
     """Variables for every script. They may hold secrets."""
 
 
@@ -217,7 +217,7 @@ class Schedule(Keys):
     """A cron line, or several."""
     timezone: str | None = None
     """Such as `Europe/Paris`."""
-    inputs: dict[str, Json] = Field(default_factory=dict)
+    inputs: dict[str, Json] = Field(default={})
     """For each run."""
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from flowtool.errors import FlowError
 from flowtool.runtime.masking import Masker
 from flowtool.runtime.places import stamp
+from flowtool.step.powers import CREDENTIAL_ENDINGS
 
-_TELLING_ENDINGS = ("TOKEN", "KEY", "SECRET", "PASSWORD")
 _LONG = 8
 """A shorter value could be anything, so it is masked only in the runs that use it as a secret."""
 
@@ -45,7 +45,7 @@ class Secrets(Mapping[str, str]):
 
     def hide_telling(self, variables: Mapping[str, str]) -> None:
         for name, value in variables.items():
-            if name.upper().endswith(_TELLING_ENDINGS):
+            if name.upper().endswith(CREDENTIAL_ENDINGS):
                 self.hide(value)
 
     def masker(self, also: frozenset[str] = frozenset()) -> Masker:

@@ -34,7 +34,7 @@ from flowtool.server.changes import Changes
 from flowtool.server.definitions import FIXED_TOOLS, INSTRUCTIONS, workflow_tool
 from flowtool.server.outputs import conforming
 from flowtool.server.prompts import completion, request_text, workflow_prompt
-from flowtool.service.listing import Listed
+from flowtool.service.listing import Listed, with_tools
 from flowtool.service.replies import is_failure
 from flowtool.service.service import Service
 from flowtool.values import Json, clip, encode
@@ -104,7 +104,7 @@ class App:
             await self._changes.bus.publish(PromptsListChanged())
 
     def _with_tools(self, exposed: dict[str, Listed]) -> list[Listed]:
-        return list(exposed.values())[: self.service.environment.config.limits.tools]
+        return with_tools(exposed.values(), self.service.environment.config.limits)
 
     def _tools_for(self, exposed: dict[str, Listed]) -> list[Tool]:
         return [*map(workflow_tool, self._with_tools(exposed)), *FIXED_TOOLS.values()]

@@ -1,6 +1,7 @@
 """What there is to call. It is kept on disk, so that a start need not check every file again."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ import msgspec
 from flowtool import __version__
 from flowtool.errors import FlowError
 from flowtool.language.issues import Invalid, Issue
+from flowtool.language.limits import Limits
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.places import stamp
 from flowtool.service.library import Library, Stamps
@@ -95,6 +97,11 @@ class Listing:
             self._environment.places.make_state()
             (draft := self._file.with_suffix(f".{self._environment.process_id}")).write_bytes(encode(saved))
             os.replace(draft, self._file)
+
+
+def with_tools(workflows: Iterable[Listed], limits: Limits) -> list[Listed]:
+    """Those that have a tool of their own."""
+    return [each for each in workflows if each.expose][: limits.tools]
 
 
 def _effects(workflow: "Workflow") -> set[str]:

@@ -7,6 +7,8 @@ from flowtool.values import Json
 
 COMPUTED = "\0"
 """Stands for each expression in keys that are not filled in yet. It may stand for a whole map or list."""
+CREDENTIAL_ENDINGS = ("TOKEN", "KEY", "SECRET", "PASSWORD")
+"""A variable whose name ends in one of these is taken to hold a secret."""
 
 
 def fixed(value: Json) -> str | None:

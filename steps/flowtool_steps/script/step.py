@@ -29,6 +29,7 @@ from flowtool.step import (
     has_expression,
 )
 from flowtool.step.pieces import Unclosed, split
+from flowtool.step.powers import CREDENTIAL_ENDINGS
 from flowtool_steps.files import path_problems
 from flowtool_steps.script.process import Process
 
@@ -42,7 +43,6 @@ _SHELLS = {
 }
 _READS_A_VARIABLE = {"python": 'os.environ["NAME"]', "node": "process.env.NAME", "pwsh": "$env:NAME"}
 _ERROR_TAIL = 1500
-_CREDENTIALS = ("TOKEN", "KEY", "SECRET", "PASSWORD")
 
 
 class Script(Step):
@@ -71,9 +71,9 @@ class Script(Step):
     """A list is a program and its arguments, with no shell. Text is source for `shell`, and holds no `${{ }}`."""
     shell: Literal["bash", "sh", "python", "node", "pwsh"] = "bash"
     """bash runs with `-eo pipefail`."""
-    args: list[Text] = Field(default_factory=list)
+    args: list[Text] = Field(default=[])
     """Further arguments: `$1`, `$2`… in a shell."""
-    env: dict[str, Text] = Field(default_factory=dict)
+    env: dict[str, Text] = Field(default={})
     """Added to the server's environment."""
     stdin: Json = None
     """Text, which gets a final newline if it lacks one, or any other value as JSON."""
@@ -81,7 +81,7 @@ class Script(Step):
     """A file to read from instead, such as another step's `path`."""
     cwd: Text | None = None
     """The working folder, from the project's."""
-    ok_codes: list[int] = Field(default_factory=lambda: [0])
+    ok_codes: list[int] = Field(default=[0])
     """The exit codes that count as success."""
 
     @classmethod
@@ -109,7 +109,9 @@ class Script(Step):
         run, env = keys["run"], keys.get("env", {})
         program = fixed(run[0]) if isinstance(run, list) and run else None
         # A folder, or any variable but a credential, can make a named program run something else.
-        is_plain = isinstance(env, dict) and all(name.endswith(_CREDENTIALS) for name in env) and "cwd" not in keys
+        is_plain = (
+            isinstance(env, dict) and all(name.endswith(CREDENTIAL_ENDINGS) for name in env) and "cwd" not in keys
+        )
         yield f"script:{program}" if program and is_plain else "script"
         if "stdin_file" in keys:
             yield f"read:{keys['stdin_file']}"

@@ -9,7 +9,7 @@ from flowtool.runtime.masking import Masker
 from flowtool.service.catalog.entry import Entry, Kind, parameters
 from flowtool.service.catalog.language import language_entries
 from flowtool.service.catalog.servers import Server
-from flowtool.service.listing import Listed
+from flowtool.service.listing import Listed, with_tools
 from flowtool.service.replies import Reply
 from flowtool.step import ToolInfo
 from flowtool.values import Json, cut
@@ -48,7 +48,7 @@ class Inventory:
         return {each.name: each for each in reversed(self.entries)}
 
     def _files(self) -> Iterator[Entry]:
-        tools = {each.name for each in [each for each in self.workflows if each.expose][: self.config.limits.tools]}
+        tools = {each.name for each in with_tools(self.workflows, self.config.limits)}
         for each in self.workflows:
             if each.issues:
                 reasons = " ".join(issue.message for issue in each.issues[:10])

@@ -27,7 +27,7 @@ class _GoalKeys(Keys):
     judge: _Words | None = None
     max_runs: Annotated[int, Field(gt=0, strict=True)] = 3
     budget: Budget = Field(default_factory=Budget)
-    state: dict[str, Json] = Field(default_factory=dict)
+    state: dict[str, Json] = Field(default={})
 
 
 def checked_goal(service: Service, workflow: Workflow, written: Json) -> Goal:

@@ -45,7 +45,7 @@ class Expect(Keys):
     """`succeeded` by default, or with `error`, `failed`."""
     result: Json = None
     error: Annotated[ExpectedError, short_for("code")] | None = None
-    check: list[Condition] | Condition = Field(default_factory=list)
+    check: list[Condition] | Condition = Field(default=[])
 
     @property
     def has_result(self) -> bool:
@@ -54,8 +54,8 @@ class Expect(Keys):
 
 class CaseKeys(Keys):
     name: Text
-    inputs: dict[str, Json] = Field(default_factory=dict)
-    mocks: dict[str, Json] = Field(default_factory=dict)
-    answers: dict[str, Json] = Field(default_factory=dict)
-    real: list[str] | str = Field(default_factory=list)
+    inputs: dict[str, Json] = Field(default={})
+    mocks: dict[str, Json] = Field(default={})
+    answers: dict[str, Json] = Field(default={})
+    real: list[str] | str = Field(default=[])
     expect: Expect = Field(default_factory=Expect)
