@@ -17,7 +17,7 @@ def test_a_composed_run_asks_for_consent_when_it_is_run_again(console):
 
 
 def test_running_again_with_reuse_takes_the_fixed_file_and_keeps_finished_steps(console):
-    workflow = "inputs: {key: string}\nsteps: [{id: a, type: script, run: echo a >> reused.log}, {id: b, type: script, run: exit %s}]\nresult: ${{ size(inputs.key) }}"
+    workflow = "inputs: {key: string}\nsteps: [{id: a, type: script, run: echo a >> reused.log}, {id: b, type: script, run: exit %s}, {id: c, type: write_file, path: given, content: '${{ inputs.key }}'}]"
     run = console.start("fixed", workflow % 1, key=SECRET)
     console.project.workflow("fixed", workflow % 0)
     fields = console.filled(f"/runs/{run}/again")
@@ -25,8 +25,7 @@ def test_running_again_with_reuse_takes_the_fixed_file_and_keeps_finished_steps(
     assert fields == {"key": "***"}
     assert console.status(again) == "succeeded"
     assert console.project.read("reused.log") == "a\n"
-    folder = next(console.project.home.glob(f"state/*/runs/{again}"))
-    assert any(SECRET in path.read_text() for path in folder.glob("outputs/*"))
+    assert console.project.read("given") == SECRET
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
