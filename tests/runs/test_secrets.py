@@ -156,3 +156,34 @@ def test_a_secret_is_masked_as_a_shell_or_a_csv_quotes_it_and_in_another_encodin
     assert "123" not in project.error("""steps: [{id: a, type: script, run: 'set -x; false "$A_TOKEN"'}]""")["message"]
     assert project.result("steps: [{id: a, type: read_file, path: rows.csv}]") == [{"k": "***"}]
     assert project.result("steps: [{id: a, type: read_file, path: wide.txt, encoding: utf-16}]") == "***"
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("inputs.postgres_host", "db"),
+        ("steps.postgres_dump.data.postgres.port", 5432),
+        ("steps.postgres_dump.data['postgres'].port", 5432),
+        ("has(steps.postgres_dump.data.postgres)", True),
+        ("default(steps.postgres_dump.data.postgres.port, 0)", 5432),
+        ("size(steps.postgres_dump.data.rows.filter(r, r.engine == 'postgres'))", 1),
+        ("steps.postgres_dump.data.rows.map(r, r.engine.matches('^postgres$'))", [True, False]),
+        ("steps.postgres_dump.data.rows.map(r, r.engine.upperAscii())", ["***", "MYSQL"]),
+    ],
+)
+def test_a_password_that_is_also_an_ordinary_word_changes_no_answer(project, expression, value):
+    project.env["DB_PASSWORD"] = "postgres"
+    reply = project.run(
+        """
+        inputs: {postgres_host: string}
+        steps:
+          - id: postgres_dump
+            type: value
+            value: {postgres: {port: 5432}, rows: [{engine: postgres}, {engine: mysql}]}
+        result: |
+          ${{ EXPRESSION }}
+        """.replace("EXPRESSION", expression),
+        postgres_host="db",
+    )
+    assert reply["result"] == value
+    assert project.call("workflow_read", run=reply["run"], expr=expression)["value"] == value

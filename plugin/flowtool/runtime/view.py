@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from flowtool.engine.scope import Failure, Outcome, Ref, Scope
 from flowtool.errors import FlowError
-from flowtool.language.cel import Budget
+from flowtool.language.cel import REWRITE, Budget
 from flowtool.language.model import Node
 from flowtool.language.references import fields_of
 from flowtool.language.template import Render
 from flowtool.runtime.effort import QUICK_SECONDS, TooHeavy
+from flowtool.runtime.masked_expressions import masked_expression
 from flowtool.runtime.outputs import Outputs
 from flowtool.runtime.secrets import Secrets
 from flowtool.values import Json
@@ -45,7 +47,9 @@ class View(dict[str, Any]):
         """The step whose output is being inspected, before the scope has it."""
 
     def fill(self, render: Render) -> Json:
-        limits = self.facts.outputs.limits
+        limits, artifacts = self.facts.outputs.limits, self.facts.outputs.artifacts
+        if self.masked and artifacts.has_secrets:
+            self[REWRITE] = partial(masked_expression, artifacts.masker)
         try:
             return render(
                 self,

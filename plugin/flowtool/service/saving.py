@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from flowtool.errors import FlowError
 from flowtool.language.source import read_text
-from flowtool.service.writing import write_whole as write_whole
+from flowtool.service.writing import write_whole
 from flowtool.values import Json
 
 if TYPE_CHECKING:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from typing import TypeAlias
 
 from msgspec import structs
 
@@ -26,8 +25,6 @@ from flowtool.service.estimates import estimate
 from flowtool.service.plan import plan
 from flowtool.service.tool_checking import latest_warnings
 from flowtool.values import Json, decode, encode, readable
-
-Composed: TypeAlias = Mandate
 
 _ID_LETTERS = "23456789abcdefghijkmnpqrstuvwxyz"
 

@@ -10,16 +10,18 @@ from flowtool.language.cel.errors import ExpressionError, Failure
 from flowtool.language.cel.lowering import Program, lower
 from flowtool.language.cel.output import as_json
 from flowtool.language.cel.parser import parse
-from flowtool.language.cel.tree import Call, Macro, Path, path_of
+from flowtool.language.cel.tree import Call, Macro, Node, Path, path_of
 from flowtool.values import Json, clip
 
+REWRITE = ":rewrite"
+"""Under this key, a scope may hold a function that gives the expression to evaluate in each one's place."""
 _MOST_FIXES = 20
 
 
 class Expression:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, tree: Node | None = None) -> None:
         self.source = source
-        self.tree = parse(source)
+        self.tree = tree or parse(source)
         analysis = Analysis(self.tree)
         #: Each free variable, with the fields that follow it.
         self.references: tuple[Path, ...] = tuple(analysis.references)
@@ -44,12 +46,13 @@ class Expression:
     def evaluate(self, scope: Mapping[str, Any], budget: Budget) -> Json:
         """The result as plain JSON. It may share parts with the scope, so neither may be changed."""
         meter = Meter(scope, budget, self._repeats)
+        programs = scope[REWRITE](self) if REWRITE in scope else self
         try:
             try:
-                value = self._quick(meter)
+                value = programs._quick(meter)
             except (Failure, KeyError, TypeError):
                 meter.built = 0
-                value = self._careful(meter)
+                value = programs._careful(meter)
             return as_json(meter, value)
         except Failure as failure:
             raise _showing(self.source, failure.code, str(failure)) from None
