@@ -169,3 +169,10 @@ def test_a_mistake_in_a_long_json_text_is_given_its_line(project, row):
     lines[row] = '{"id": }'
     error = project.error(reading(project, "json", "[" + ",\n".join(lines) + "]"))
     assert f"line {row + 1}, column 8" in error["message"]
+
+
+def test_small_counts_that_happen_to_add_up_lose_no_row(project):
+    assert names(project, "name,n,note\nmon,1,x\ntue,1,y\nwed,2,z\nthu,4,\n") == ["mon", "tue", "wed", "thu"]
+    assert (
+        "`skip_footer: 0`" in project.error(reading(project, "csv", "name,n\nabs,1\nmin,1\nmax,1\nsum,3\n"))["message"]
+    )

@@ -50,14 +50,18 @@ def _may_be_totals(row: Row, above: Sequence[Row]) -> bool:
     if any(map(_MENTION.search, row.values)):
         return _stands_apart(row, above) or _addends(row, above) > 1
     # With no word to go by, the ids 1, 2 and 3 must not pass for a sum.
-    return _stands_apart(row, above) and _addends(row, above) > (2 if row.cells[0].strip() else 1)
+    has_only_numbers = all(map(_AMOUNT.fullmatch, row.values))
+    return has_only_numbers and _stands_apart(row, above) and _addends(row, above) > (2 if row.cells[0].strip() else 1)
 
 
 def _is_totals(row: Row, above: Sequence[Row]) -> bool:
     """It holds only a label and sums, and that is no accident."""
     words = [value for value in row.values if not _AMOUNT.fullmatch(value)]
     is_labelled = len(words) == 1 and _LABEL.fullmatch(words[0]) is not None
-    return is_labelled and _addends(row, above) > (1 if _stands_apart(row, above) else 2)
+    if is_labelled and _stands_apart(row, above):
+        return _addends(row, above) > 1
+    could_be_chance = all(re.fullmatch(r"1?\d", value) for value in row.values if value not in words)
+    return is_labelled and not could_be_chance and _addends(row, above) > 2
 
 
 def _stands_apart(row: Row, above: Sequence[Row]) -> bool:
