@@ -28,3 +28,20 @@ def test_an_error_shows_no_secret_that_was_cut_or_changed(project, keys, shown):
     error = project.error(json.dumps({"steps": [{"id": "read", "type": "read_file", "path": "file"}, step]}))
     assert (error["step"], "hidden" in error["message"].lower()) == ("it", False)
     assert shown in error["message"]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"type": "read_file", "path": "cache/${{ steps.piece.data }}"},
+        {"type": "script", "run": ["${{ steps.read.text.split('_')[1].upperAscii() }}"]},
+        {"type": "http", "url": "http://127.0.0.1:bad/?key=${{ steps.piece.data }}"},
+    ],
+)
+def test_a_step_that_quotes_its_keys_shows_no_piece_of_a_secret(project, step):
+    project.env["A_TOKEN"] = "tok_hidden123456"
+    project.write("file", "tok_hidden123456")
+    piece = {"id": "piece", "type": "value", "value": "${{ steps.read.text.split('_')[1] }}"}
+    steps = [{"id": "read", "type": "read_file", "path": "file"}, piece, {"id": "it", **step}]
+    error = project.error(json.dumps({"steps": steps}))
+    assert (error["step"], "***" in error["message"], "hidden" in error["message"].lower()) == ("it", True, False)

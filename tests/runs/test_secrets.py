@@ -76,10 +76,10 @@ def test_a_secret_split_between_chunks_of_a_large_output_is_masked(project):
             type: script
             shell: python
             run: import os; print(("." * 997 + os.environ["API_KEY"]) * 3000)
-        result: ${{ [size(steps.a.text.split("***")), steps.a.text.contains("abcd"), size(steps.a.text)] }}
         """
     )
-    assert reply["result"] == [3001, False, 3_000_000]
+    expr = '[size(steps.a.text.split("***")), steps.a.text.contains("abcd"), size(steps.a.text)]'
+    assert project.call("workflow_read", run=reply["run"], expr=expr)["value"] == [3001, False, 3_000_000]
 
 
 def test_a_secret_that_is_a_number_in_json_is_masked_and_the_rest_stays_readable(project):
@@ -159,31 +159,13 @@ def test_a_secret_is_masked_as_a_shell_or_a_csv_quotes_it_and_in_another_encodin
 
 
 @pytest.mark.parametrize(
-    ("expression", "value"),
-    [
-        ("inputs.postgres_host", "db"),
-        ("steps.postgres_dump.data.postgres.port", 5432),
-        ("steps.postgres_dump.data['postgres'].port", 5432),
-        ("has(steps.postgres_dump.data.postgres)", True),
-        ("default(steps.postgres_dump.data.postgres.port, 0)", 5432),
-        ("size(steps.postgres_dump.data.rows.filter(r, r.engine == 'postgres'))", 1),
-        ("steps.postgres_dump.data.rows.map(r, r.engine.matches('^postgres$'))", [True, False]),
-        ("steps.postgres_dump.data.rows.map(r, r.engine.upperAscii())", ["***", "MYSQL"]),
-    ],
+    "change", ["split('')", "split('').reverse()", "reverse().split('')", "split('-')", "substring(37, 45)"]
 )
-def test_a_password_that_is_also_an_ordinary_word_changes_no_answer(project, expression, value):
-    project.env["DB_PASSWORD"] = "postgres"
-    reply = project.run(
-        """
-        inputs: {postgres_host: string}
-        steps:
-          - id: postgres_dump
-            type: value
-            value: {postgres: {port: 5432}, rows: [{engine: postgres}, {engine: mysql}]}
-        result: |
-          ${{ EXPRESSION }}
-        """.replace("EXPRESSION", expression),
-        postgres_host="db",
-    )
-    assert reply["result"] == value
-    assert project.call("workflow_read", run=reply["run"], expr=expression)["value"] == value
+@pytest.mark.parametrize("step", ["value: '${{ X }}'", "for_each: 'flatten([[X]], 2)', value: '${{ item }}'"])
+def test_a_secret_in_pieces_is_not_shown_though_the_text_around_has_all_its_letters(project, change, step):
+    project.env["A_TOKEN"] = "zqzq-xjxj-vkvk"
+    project.write("file", "-abcdefghijklmnopqrstuvwxyz0123456789zqzq-xjxj-vkvk")
+    step = step.replace("X", f"steps.a.text.{change}".replace("'", '"'))
+    shown = "".join(project.result(f"steps: [{{id: a, type: read_file, path: file}}, {{id: b, type: value, {step}}}]"))
+    assert "*" in shown
+    assert not any(piece in shown for piece in ("zqz", "xjx", "vkv"))

@@ -1,5 +1,7 @@
 """What a workflow remembers between runs."""
 
+import pytest
+
 COUNT = """
     inputs:
       who: {type: string, default: ""}
@@ -67,3 +69,60 @@ def test_a_conflict_after_finally_has_run_cannot_be_retried(project):
     project.call("count")
     assert project.call("workflow_answer", run=slow, id="go")["cleanup"] == {"unlock": "succeeded"}
     assert project.call("workflow_control", run=slow, action="retry")["error"]["code"] == "cannot_retry"
+
+
+@pytest.mark.parametrize(
+    ("value", "key", "kept"),
+    [
+        ("default(state.seen, []) + [inputs.x]", "''", None),
+        ("[inputs.x]", "''", [2]),
+        ("[inputs.x]", "string(inputs.x)", None),
+    ],
+)
+def test_calls_of_one_child_do_not_overwrite_what_each_other_read(project, value, key, kept):
+    project.workflow(
+        "seen",
+        f"""
+        inputs: {{x: integer}}
+        state_key: ${{{{ {key} }}}}
+        steps: [{{id: keep, type: remember, values: {{seen: "${{{{ {value} }}}}"}}}}]
+        """,
+    )
+    reply = project.run(
+        "steps: [{id: a, type: workflow, workflow: seen, for_each: '[1, 2]', inputs: {x: '${{ item }}'}}]"
+    )
+    if "state" in value:
+        assert (reply["error"]["code"], "more than once" in reply["error"]["message"]) == ("state_conflict", True)
+    else:
+        assert reply["status"] == "succeeded"
+    assert project.cli_json("state", "seen").get("state", {}).get("seen") == kept
+
+
+def test_a_discarded_attempt_remembers_nothing(project):
+    project.workflow("child", "steps: [{id: keep, type: remember, values: {from_child: 1}}]")
+    project.workflow(
+        "job",
+        """
+        steps:
+          - {id: first_of_all, type: remember, values: {before: 1}}
+          - id: block
+            type: group
+            retry: {attempts: 2, delay: 0.01}
+            steps:
+              - {id: look, type: script, run: test -e once, ok_codes: [0, 1]}
+              - {id: first, type: remember, when: steps.look.exit_code == 1, values: {discarded: 1}}
+              - {id: child, type: workflow, workflow: child, when: steps.look.exit_code == 1}
+              - {id: each, type: remember, values: {last: "${{ steps.look.exit_code }}"}}
+              - {id: work, type: script, run: "test -e once || { touch once; exit 1; }"}
+        """,
+    )
+    assert project.call("job")["status"] == "succeeded"
+    assert project.cli_json("state", "job")["state"] == {"before": 1, "last": 0}
+    assert project.cli_json("state", "child")["state"] == {}
+
+
+def test_a_state_key_that_is_null_is_named_with_its_line(project):
+    error = project.error(
+        "inputs: {k: {type: string, required: false}}\nstate_key: ${{ inputs.k }}\nsteps: [{id: a, type: remember, values: {a: 1}}]"
+    )
+    assert (error["message"].startswith("`state_key` is null"), error["line"]) == (True, 2)

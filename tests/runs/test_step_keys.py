@@ -207,3 +207,44 @@ def test_the_checkers_warnings_follow_a_runs_own_even_after_a_restart(project):
     reply = project.call("workflow_answer", run=reply["run"], answer="that")
     assert reply["result"] == "that"
     assert [(each["code"], each["line"]) for each in reply["warnings"]] == [("exit_code", 2), ("no_effect", 3)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "handler", "result"),
+    [
+        ("parse: csv", r"""type: script, run: 'printf "a,b\n1,2\n"'""", [{"a": "1", "b": "2"}]),
+        ("parse: toml", "type: value, value: {a: 1}", {"a": 1}),
+        ("output_schema: {type: integer}, verify: {check: 'false'}", "type: script, run: echo 7", 7),
+        ("output_schema: {type: integer}", "type: value, value: oops", "schema_mismatch"),
+    ],
+)
+def test_a_recovered_output_keeps_the_promises_of_its_step(project, keys, handler, result):
+    reply = project.run(
+        f"steps: [{{id: a, type: script, run: exit 1, {keys}, recover: true, on_error: [{{id: h, {handler}}}]}}]"
+    )
+    assert (reply["error"]["code"] if "error" in reply else reply["result"]) == result
+
+
+def test_cleanup_can_tell_a_step_that_was_stopped_from_one_that_never_began(project):
+    reply = project.run(
+        """
+        steps:
+          - {id: create, type: script, run: touch made; sleep 60}
+          - {id: later, type: script, run: "true"}
+          - {id: other, type: script, needs: [], run: "until test -e made; do sleep 0.01; done; exit 1"}
+        finally:
+          - {id: seen, type: value, value: "${{ [steps.create.status, steps.create.error.code, steps.later.status] }}"}
+        """
+    )
+    seen = project.call("workflow_read", run=reply["run"], expr="steps.seen.data")["value"]
+    assert seen == ["failed", "cancelled", "skipped"]
+
+
+def test_a_block_that_a_stop_ends_has_not_failed(project):
+    reply = project.run(
+        """
+        steps: [{id: block, type: group, steps: [{id: end, type: stop}, {id: never, type: value, value: 1}]}]
+        finally: [{id: seen, type: value, value: "${{ steps.block.status }}"}]
+        """
+    )
+    assert project.call("workflow_read", run=reply["run"], expr="steps.seen.data")["value"] == "skipped"

@@ -52,6 +52,8 @@ class Inspect(Operation):
     output: str | None
     parse: Parse | None
     schema: Schema | None
+    recovers: bool = False
+    """It is a handler's, so `parse` applies only to text, and `retry.until` and `verify` not at all."""
 
 
 @dataclass(slots=True)

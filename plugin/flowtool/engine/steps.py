@@ -3,7 +3,7 @@
 from zlib import crc32
 
 from flowtool.engine import bodies, judging
-from flowtool.engine.operations import Collect, Expand, Forget, TestIdempotent
+from flowtool.engine.operations import Collect, Expand, Forget, Inspect, TestIdempotent
 from flowtool.engine.pacing import Slots
 from flowtool.engine.run import Halt, Receipt, Run
 from flowtool.engine.scheduler import GENTLE, Latch, Region
@@ -71,7 +71,8 @@ async def _run_step(run: Run, node: Node, scope: Scope, region: Region) -> Outco
     except Halt as halt:  # before there was any item
         no_item = scope.inner(position.path, {node.item_name: None, "index": None}) if node.for_each else scope
         outcome = await _handle(run, node, halt.outcome, Position(node, position.path, no_item), region)
-    scope.outcomes[node.id] = outcome
+    is_left_by_a_stop = outcome.status == "cancelled" and not region.reason and not isinstance(node.body, Action)
+    scope.outcomes[node.id] = SKIPPED if is_left_by_a_stop else outcome
     run.close_receipt(receipt, outcome)
     if outcome.error and node.continues:
         run.warnings.append(outcome.error)
@@ -145,7 +146,22 @@ async def _with_handler(
         outcome = await _with_retries(run, node, position, outer, receipt, when)
     except Halt as halt:
         outcome = halt.outcome
-    return await _handle(run, node, outcome, position, outer) if outcome.error else outcome
+    if outcome.error is None:
+        return outcome
+    outcome = await _handle(run, node, outcome, position, outer)
+    return await _recovered(run, node, outcome, position, outer) if outcome.status == "succeeded" else outcome
+
+
+async def _recovered(run: Run, node: Node, handled: Outcome, position: Position, region: Region) -> Outcome:
+    """Later steps count on its `parse` and `output_schema`, whoever made the output."""
+    if "parse" not in node.written and not node.output_schema:
+        return handled
+    try:
+        parse = (await run.settle("settings", node.settings, position, region)).parse
+        inspect = Inspect(position, handled.output, parse, node.output_schema, recovers=True)
+        return Outcome("succeeded", (await run.do("inspect", inspect, region)).key)
+    except Halt as halt:
+        return halt.outcome
 
 
 async def _handle(run: Run, node: Node, outcome: Outcome, position: Position, outer: Region) -> Outcome:
@@ -196,8 +212,17 @@ async def _with_retries(
             continue
         if is_block:
             await run.do("forget", Forget(position, is_final=False), region)
-        for inner in node.inner_nodes():
-            position.scope.outcomes.pop(inner.id, None)
+        _discard_attempt(node, position)
+
+
+def _discard_attempt(node: Node, position: Position) -> None:
+    """Its steps' outcomes, and what they and their children meant to remember."""
+    scope, paths = position.scope, [position.path]
+    for inner in node.inner_nodes():
+        scope.outcomes.pop(inner.id, None)
+        paths.append(scope.prefix + inner.id)
+    inside = tuple(path + follower for path in paths for follower in "#/[")
+    scope.frame.remembered = [each for each in scope.frame.remembered if not f"{each[1]}#".startswith(inside)]
 
 
 async def _worth_retrying(run: Run, node: Node, error: Failure, position: Position, region: Region) -> bool:

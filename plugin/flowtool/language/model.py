@@ -237,11 +237,15 @@ class Workflow:
         return any(each.servers or each.model_nodes for each in self.family)
 
     @cached_property
-    def uses_state(self) -> bool:
+    def reads_state(self) -> bool:
         sites = [site for node in self.nodes.values() for site in node.sites]
         sites += [site for each in (self.env, self.body.result) if each for site in each.sites]
-        reads = any(reference[0] == "state" for site in sites for reference in site.expression.references)
-        return reads or any(isinstance(node.body, Action) and node.body.remembers for node in self.nodes.values())
+        return any(reference[0] == "state" for site in sites for reference in site.expression.references)
+
+    @cached_property
+    def uses_state(self) -> bool:
+        remembers = (isinstance(node.body, Action) and node.body.remembers for node in self.nodes.values())
+        return self.reads_state or any(remembers)
 
     @property
     def _all_nodes(self) -> Iterator[Node]:

@@ -1,15 +1,17 @@
 """Errors that show no secret, though they come of exact values, where no mask finds one that is cut or changed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import TypeVar
 
 from flowtool.errors import FlowError
+from flowtool.language.template import Template
+from flowtool.runtime.masking import LEFT_OUT, Masker
 from flowtool.runtime.view import View
 
 T = TypeVar("T")
 
 _QUOTE_NO_EXACT_VALUE = ("verify_failed", "until_not_met", "expression_timeout")
-_LEFT_OUT = "it failed on a value that holds a secret, so the details are left out"
 
 
 class _Discreet(FlowError):
@@ -24,7 +26,7 @@ def discreetly(view: View, use: Callable[[View], T], again: Callable[[View], obj
         is_safe = isinstance(error, _Discreet) or error.code in _QUOTE_NO_EXACT_VALUE
         if is_safe or view.masked or not view.facts.outputs.artifacts.has_secrets:
             raise
-        shown = _Discreet(error.code, _LEFT_OUT)
+        shown = _Discreet(error.code, LEFT_OUT)
         shown.line = error.line
     try:
         (again or use)(View(view.facts, view.scope, view.quick, masked=True))
@@ -32,3 +34,12 @@ def discreetly(view: View, use: Callable[[View], T], again: Callable[[View], obj
         if (masked.code, masked.line) == (shown.code, shown.line):
             shown.message = masked.message
     raise shown
+
+
+def without_pieces(message: str, templates: Iterable[Template], view: View) -> str:
+    """Masks in it whatever would be masked if the templates were filled in for showing."""
+    view.for_showing(item_by_item=True)
+    for template in templates:
+        with suppress(FlowError):
+            view.fill(template.render)
+    return Masker(view.vouching.withheld).text(message) if view.vouching else message

@@ -14,7 +14,7 @@ from flowtool.language.syntax import Environment as EnvKeys
 from flowtool.language.template import Template
 from flowtool.language.validation import fill_keys
 from flowtool.runtime.context import StepContext
-from flowtool.runtime.discretion import discreetly
+from flowtool.runtime.discretion import discreetly, without_pieces
 from flowtool.runtime.effort import work
 from flowtool.runtime.executor import Executor
 from flowtool.runtime.inspection import holds
@@ -66,6 +66,7 @@ class Effect:
                 await work(lambda quick: self._executor.conclude(record, self._turn, context.output, quick))
         except Exception as error:
             if record.status != "failed":
+                await self._withhold_pieces(error)
                 self._executor.failed(record, self._turn.position, error)
         finally:
             context.close()
@@ -153,8 +154,9 @@ class Effect:
 
     def _fill(self, quick: bool) -> tuple[Json, Step]:
         action = self._turn.action
+        view = View(self._executor.facts, self._turn.position.scope, quick)
         is_shown = action.kind.waits or action.calls_model  # its keys are for a person or a model to read
-        return discreetly(View(self._executor.facts, self._turn.position.scope, quick, masked=is_shown), self._make)
+        return discreetly(view.for_showing() if is_shown else view, self._make)
 
     def _make(self, view: View) -> tuple[Json, Step]:
         if self._env:
@@ -173,10 +175,19 @@ class Effect:
         except Suspended as suspended:
             return self._suspend(suspended)
         except Exception as error:
+            await self._withhold_pieces(error)
             record.status, record.error = "failed", self._executor.failure(self._turn.position, error)
             record.error.may_have_acted = record.error.code == "timeout" and record.acted
             record.control = error.retry_after if isinstance(error, StepError) else None
         return True
+
+    async def _withhold_pieces(self, error: Exception) -> None:
+        """A step's error quotes its keys, where an expression may have put a part of a secret."""
+        facts, turn = self._executor.facts, self._turn
+        if isinstance(error, FlowError) and facts.outputs.artifacts.has_secrets:
+            templates = [turn.action.keys, *([self._env] if self._env else [])]
+            view = View(facts, turn.position.scope, quick=False)
+            error.message = await asyncio.to_thread(without_pieces, error.message, templates, view)
 
     def _suspend(self, suspended: Suspended) -> bool:
         record = self.record

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from flowtool.runtime.discretion import discreetly
 from flowtool.runtime.effort import TooHeavy, work
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.fingerprint import Fingerprints
-from flowtool.runtime.inspection import holds, inspect
+from flowtool.runtime.inspection import at_line_of, holds, inspect
 from flowtool.runtime.lists import joined
 from flowtool.runtime.masking import MASK
 from flowtool.runtime.memo import FORGET, Memo, name_of
@@ -61,11 +61,12 @@ class Executor:
             return self.failed(record, operation.position, error)
 
     def _add_shown_copy(self, record: Record, operation: ops.Operation, exact_view: View) -> None:
-        """Work it out again from masked outputs, as no mask can find a secret that has been cut or changed."""
+        """Work it out again for showing, as no mask can find a secret that has been cut or changed."""
         output, artifacts = record.output, self.outputs.artifacts
         if not (artifacts.has_secrets and output) or exact_view.masked:
             return
-        twin, view = _twin(record.key), View(self.facts, operation.position.scope, exact_view.quick, masked=True)
+        twin, view = _twin(record.key), View(self.facts, operation.position.scope, exact_view.quick)
+        view.for_showing(item_by_item=isinstance(operation, ops.Expand))  # so each is shown as the one acted on
         with suppress(FlowError):
             _METHODS[type(operation)](self, twin, operation, view)
         for part in ("data", "body", "fields"):
@@ -106,13 +107,15 @@ class Executor:
         if record.status == "succeeded" and (parse or node.output_schema or node.retry_until or node.check):
             self._test(record, turn.position, bool(parse), node.output_schema, quick)
 
-    def _test(self, record: Record, position: Position, parses: bool, schema: Json, quick: bool) -> None:
+    def _test(
+        self, record: Record, position: Position, parses: bool, schema: Json, quick: bool, checks: bool = True
+    ) -> None:
         output = record.output
         assert output
         self.outputs.records[record.key] = record  # the tests read it as `steps.ID`
-        test = partial(inspect, record.key, output, position, parses, schema)
+        test = partial(inspect, record.key, output, position, parses, schema, checks)
         # Parsing and the schema always go by the exact output, and quote it.
-        again = partial(inspect, record.key, output, position, False, None) if _holds_secret(output) else test
+        again = partial(inspect, record.key, output, position, False, None, checks) if _holds_secret(output) else test
         discreetly(View(self.facts, position.scope, quick), test, again)
 
     def _kept(self, record: Record, definition: bytes, templates: list[Template], view: View) -> Record | None:
@@ -129,7 +132,9 @@ class Executor:
         keys = turn.action.keys
         if keys.varies and (kept := self._kept(record, turn.node.digest, [keys], view)):
             return kept
-        is_twin, view.masked = view.masked, view.masked or turn.action.remembers  # state is never private
+        is_twin = view.masked
+        if turn.action.remembers:  # state is never private
+            view.for_showing()
         context = StepContext(self.environment, self.facts, record, turn)
         running = self.step(turn, view.fill(keys.render)).run(context)
         try:
@@ -146,13 +151,14 @@ class Executor:
 
     def _inspect(self, record: Record, operation: ops.Inspect, view: View) -> None:
         source = self.outputs.of(operation.output) or Output(put_value(self.outputs, record.key, None, True))
-        if operation.parse:
+        parse = None if operation.recovers and source.is_structured else operation.parse
+        if parse:
             writer = OutputWriter(self.outputs)
             writer.set_data(self.outputs.text(operation.output or record.key, source, False, view.quick) or "")
-            record.output = replace(writer.close(record.key, operation.parse, view.quick), fields=source.fields)
+            record.output = replace(writer.close(record.key, parse, view.quick), fields=source.fields)
         else:
             record.output = replace(source)
-        self._test(record, operation.position, bool(operation.parse), operation.schema, view.quick)
+        self._test(record, operation.position, bool(parse), operation.schema, view.quick, not operation.recovers)
 
     def _choose(self, record: Record, operation: ops.Choose, view: View) -> Record | None:
         if kept := self._kept(record, b"", operation.conditions, view):
@@ -182,7 +188,7 @@ class Executor:
         if len(items) > (most := self.outputs.limits.items):
             raise FlowError("too_large", f"`for_each` got {len(items):,} items; {most:,} is the most (limits.items)")
         record.control = len(items)
-        if operation.filter:
+        if operation.filter and not view.vouching:
             if view.quick and len(items) > 1000:
                 raise TooHeavy
             record.control = []
@@ -194,14 +200,16 @@ class Executor:
         return None
 
     def _evaluate(self, record: Record, operation: ops.Evaluate, view: View) -> Record | None:
-        view.masked |= operation.leaves_run
-        if not operation.leaves_run and (kept := self._kept(record, b"", [operation.template], view)):
+        if operation.leaves_run:
+            view.for_showing()
+        elif kept := self._kept(record, b"", [operation.template], view):
             return kept
         value = view.fill(operation.template.render)
         if operation.as_inputs is not None:
             if not isinstance(value, dict):
                 raise FlowError("bad_value", f"`inputs` must be a map, not {clip(as_text(value), 80)}")
-            value = operation.as_inputs.bind(value)
+            with suppress(FlowError) if view.vouching else nullcontext():  # a mask may not fit the schema
+                value = operation.as_inputs.bind(value)
         record.output = Output(put_value(self.outputs, record.key, value, view.quick))
         return None
 
@@ -214,11 +222,11 @@ class Executor:
 
     def _recall(self, record: Record, operation: ops.Recall, view: View) -> None:
         frame = operation.position.scope.frame
-        workflow, view.quick, view.masked = frame.workflow, False, True  # the journal is read on this thread
-        key = fill_keys(StateKey, {"key": view.fill(workflow.state_key.render)}).key if workflow.state_key else ""
+        workflow, view.quick = frame.workflow, False  # the journal is read on this thread
+        key = _state_key(workflow.state_key, view.for_showing()) if workflow.state_key else ""
         values, origin = self.facts.recall(workflow.name or workflow.digest, key, frame.caller is None)
         put = self.outputs.artifacts.put
-        record.output = Output(put(encode(values)), fields=put(encode(origin)))
+        record.output = Output(put(encode(values)), fields=put(encode(origin | {"is_read": workflow.reads_state})))
 
     def _consult(self, record: Record, operation: ops.Consult, view: View) -> None:
         shown = self.outputs.value(operation.details, True, view.quick)
@@ -261,8 +269,7 @@ class Executor:
         return self.fingerprints.of(position.node.digest, [], View(self.facts, scope, view.quick))
 
     def _raise(self, record: Record, operation: ops.Raise, view: View) -> None:
-        view.masked = True
-        raise FlowError("stopped", as_text(view.fill(operation.message.render)))
+        raise FlowError("stopped", as_text(view.for_showing().fill(operation.message.render)))
 
     def _collect(self, record: Record, operation: ops.Collect, view: View) -> None:
         record.output = Output(joined(operation.outputs, view))
@@ -289,8 +296,16 @@ class Executor:
         }
 
 
-class StateKey(Keys):
-    key: Text
+class _StateKey(Keys):
+    state_key: Text
+
+
+def _state_key(template: Template, view: View) -> str:
+    filled = view.fill(template.render)
+    try:
+        return fill_keys(_StateKey, {"state_key": filled}).state_key
+    except FlowError as error:
+        raise at_line_of(template, error) from None
 
 
 def _twin(key: str) -> Record:

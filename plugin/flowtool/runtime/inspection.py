@@ -15,11 +15,13 @@ def holds(condition: Template, view: View) -> bool:
     if not isinstance(value, bool):
         shown = clip(encode(value).decode(), 80)
         problem = f"`{as_text(condition.written).strip()}` must be true or false, but is {shown}"
-        raise _at(condition, FlowError("not_a_condition", problem))
+        raise at_line_of(condition, FlowError("not_a_condition", problem))
     return value
 
 
-def inspect(key: str, output: Output, position: Position, parses: bool, schema: Schema | None, view: View) -> None:
+def inspect(
+    key: str, output: Output, position: Position, parses: bool, schema: Schema | None, checks: bool, view: View
+) -> None:
     outputs, node = view.facts.outputs, position.node
     if schema and not output.is_structured:
         output.format = "json"
@@ -29,7 +31,7 @@ def inspect(key: str, output: Output, position: Position, parses: bool, schema: 
         data = outputs.data(key, output, False, view.quick)
         if schema and (misfits := schema.misfits(data, "data" if node else "result")):
             raise FlowError("schema_mismatch", f"the output does not fit output_schema: {'; '.join(misfits)}")
-    if node is None:
+    if node is None or not checks:
         return
     view.own = node.id, Outcome("succeeded", key)
     if node.retry_until and not holds(node.retry_until, view):
@@ -43,9 +45,9 @@ def _unmet(code: str, condition: Template, key: str, view: View) -> FlowError:
     message = f"`{as_text(condition.written).strip()}` does not hold"
     if (output := outputs.of(key)) and output.size <= QUICK_BYTES:
         message += f". The output: {clip(outputs.text(key, output, True, False) or '(none)', 200)}"
-    return _at(condition, FlowError(code, message))
+    return at_line_of(condition, FlowError(code, message))
 
 
-def _at(template: Template, error: FlowError) -> FlowError:
+def at_line_of(template: Template, error: FlowError) -> FlowError:
     error.line = template.sites[0].line if template.sites else None
     return error

@@ -8,6 +8,7 @@ from typing import Any
 from flowtool.values import Json, as_text, encode
 
 MASK = "***"
+LEFT_OUT = "it failed on a value that holds a secret, so the details are left out"
 _SHORTEST_ENCODED = 6
 _SHORTEST_LINE = 16
 _BASE64_CLASSES = {"+": r"(?:[+-]|%2[bB])", "/": r"(?:\\*/|_|%2[fF])"}

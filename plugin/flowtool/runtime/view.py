@@ -8,14 +8,16 @@ from typing import Any
 
 from flowtool.engine.scope import Failure, Outcome, Ref, Scope
 from flowtool.errors import FlowError
-from flowtool.language.cel import REWRITE, Budget
+from flowtool.language.cel import EVALUATOR, Budget, Expression
 from flowtool.language.model import Node
 from flowtool.language.references import fields_of
 from flowtool.language.template import Render
 from flowtool.runtime.effort import QUICK_SECONDS, TooHeavy
 from flowtool.runtime.masked_expressions import masked_expression
+from flowtool.runtime.masking import LEFT_OUT
 from flowtool.runtime.outputs import Outputs
 from flowtool.runtime.secrets import Secrets
+from flowtool.runtime.vouching import Vouching
 from flowtool.values import Json
 
 _READERS = {"data": Outputs.data, "text": Outputs.text, "lines": Outputs.lines, "path": Outputs.path}
@@ -36,20 +38,32 @@ class RunFacts:
 
 
 class View(dict[str, Any]):
-    __slots__ = ("facts", "masked", "own", "quick", "scope")
+    __slots__ = ("facts", "masked", "own", "quick", "scope", "vouching")
 
     def __init__(self, facts: RunFacts, scope: Scope, quick: bool, masked: bool = False) -> None:
         self.facts = facts
         self.scope = scope
         self.quick = quick
         self.masked = masked
+        self.vouching: Vouching | None = None
+        """With it, a masked view gives the exact value, masked, and not what the masked data would give."""
         self.own: tuple[str, Outcome] | None = None
         """The step whose output is being inspected, before the scope has it."""
 
+    def for_showing(self, *, item_by_item: bool = False) -> "View":
+        """Mask what it gives from now on. A composed workflow gets no exact number to work a secret into."""
+        if not self.masked:
+            self.clear()
+            self.masked, artifacts = True, self.facts.outputs.artifacts
+            if artifacts.has_secrets and (item_by_item or not self.scope.frame.is_composed):
+                exact = View(self.facts, self.scope, self.quick)
+                self.vouching = Vouching(artifacts.masker, exact, self, item_by_item)
+        return self
+
     def fill(self, render: Render) -> Json:
-        limits, artifacts = self.facts.outputs.limits, self.facts.outputs.artifacts
-        if self.masked and artifacts.has_secrets:
-            self[REWRITE] = partial(masked_expression, artifacts.masker)
+        limits = self.facts.outputs.limits
+        if self.masked and self.facts.outputs.artifacts.has_secrets:
+            self[EVALUATOR] = self._evaluate_masked
         try:
             return render(
                 self,
@@ -58,6 +72,19 @@ class View(dict[str, Any]):
         except FlowError as error:
             if self.quick and error.code == "expression_timeout":
                 raise TooHeavy from None
+            raise
+
+    def _evaluate_masked(self, expression: Expression, budget: Budget) -> Json:
+        masker = self.facts.outputs.artifacts.masker
+        on_masked = partial(masked_expression(masker, expression).compute, self, budget)
+        if self.vouching is None:
+            return on_masked()
+        try:
+            return self.vouching.evaluate(expression, budget)
+        except FlowError as error:  # it may quote an exact value
+            if error.code != "expression_timeout":
+                on_masked()
+                error.message = LEFT_OUT
             raise
 
     def __missing__(self, name: str) -> Json:
@@ -143,7 +170,9 @@ class StepFields(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Json:
         outcome = self.outcome
         if name == "status":
-            return "skipped" if outcome.status == "cancelled" else outcome.status
+            return "failed" if outcome.status == "cancelled" else outcome.status
+        if name == "error" and outcome.status == "cancelled":
+            return {"code": "cancelled", "message": "it was stopped before it ended"}
         if name == "error":
             return outcome.error and {"code": outcome.error.code, "message": outcome.error.message}
         reader = _READERS.get(name)

@@ -2,13 +2,13 @@
 
 from flowtool.language.cel.budget import Budget
 from flowtool.language.cel.errors import ExpressionError
-from flowtool.language.cel.expression import REWRITE, Expression, compile_expression
+from flowtool.language.cel.expression import EVALUATOR, Expression, compile_expression
 from flowtool.language.cel.functions import FUNCTIONS, Function
 from flowtool.language.cel.kinds import TYPE_NAMES
 
 __all__ = [
+    "EVALUATOR",
     "FUNCTIONS",
-    "REWRITE",
     "TYPE_NAMES",
     "Budget",
     "Expression",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
-from time import monotonic
+from time import monotonic, time_ns
 from typing import Any, TypeVar
 
 from flowtool.language.cel.errors import ExpressionError, Missing, TooLarge
@@ -19,12 +19,14 @@ _LONGEST_CHUNK = 1024
 class Budget:
     """Time, counted from now and shared by all who use it, and the bytes that each evaluation may build."""
 
-    __slots__ = ("deadline", "max_bytes", "seconds")
+    __slots__ = ("deadline", "max_bytes", "now_ns", "seconds")
 
     def __init__(self, seconds: float, max_bytes: int) -> None:
         self.seconds = seconds
         self.max_bytes = max_bytes
         self.deadline = monotonic() + seconds
+        self.now_ns = time_ns()
+        """What `now()` gives, the same for all who use it."""
 
 
 class Meter(dict[Path, Any]):

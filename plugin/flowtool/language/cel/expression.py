@@ -13,8 +13,8 @@ from flowtool.language.cel.parser import parse
 from flowtool.language.cel.tree import Call, Macro, Node, Path, path_of
 from flowtool.values import Json, clip
 
-REWRITE = ":rewrite"
-"""Under this key, a scope may hold a function that gives the expression to evaluate in each one's place."""
+EVALUATOR = ":evaluator"
+"""Under this key, a scope may hold a function of an expression and a budget, which evaluates in its own way."""
 _MOST_FIXES = 20
 
 
@@ -45,14 +45,16 @@ class Expression:
 
     def evaluate(self, scope: Mapping[str, Any], budget: Budget) -> Json:
         """The result as plain JSON. It may share parts with the scope, so neither may be changed."""
+        return scope[EVALUATOR](self, budget) if EVALUATOR in scope else self.compute(scope, budget)
+
+    def compute(self, scope: Mapping[str, Any], budget: Budget) -> Json:
         meter = Meter(scope, budget, self._repeats)
-        programs = scope[REWRITE](self) if REWRITE in scope else self
         try:
             try:
-                value = programs._quick(meter)
+                value = self._quick(meter)
             except (Failure, KeyError, TypeError):
                 meter.built = 0
-                value = programs._careful(meter)
+                value = self._careful(meter)
             return as_json(meter, value)
         except Failure as failure:
             raise _showing(self.source, failure.code, str(failure)) from None

@@ -50,16 +50,30 @@ class Change(NamedTuple):
 def changes_of(remembered: Iterable[tuple[str, str]], outputs: Outputs) -> list[Change]:
     """From the keys of each state that a run read, and of the values that it would keep there."""
     changes = []
+    setters: dict[tuple[str, str, str], tuple[str, Json]] = {}
     for state, values in remembered:
         output = outputs.of(state)
         assert output
-        workflow, key, stored = (
-            outputs.field(state, output, name, False, False) for name in ("workflow", "key", "stored")
+        workflow, key, stored, is_read = (
+            outputs.field(state, output, name, False, False) for name in ("workflow", "key", "stored", "is_read")
         )
         read, new = outputs.value(state, False, False), outputs.value(values, True, False)
         if len(encode(read | new)) > (most := outputs.limits.state_bytes):
             raise FlowError(
                 "too_large", f"what `{workflow}` remembers would be over {most:,} bytes (limits.state_bytes)"
             )
+        for name, value in new.items() if is_read else ():
+            call, earlier = setters.get((workflow, key, name), (state, value))
+            if call != state and earlier != value:
+                raise _lost_update(workflow, name)
+            setters[workflow, key, name] = state, value
         changes.append(Change(workflow, key, {name: read[name] for name in stored}, new))
     return changes
+
+
+def _lost_update(workflow: str, name: str) -> FlowError:
+    return FlowError(
+        "state_conflict",
+        f"this run called `{workflow}` more than once, and each call set `{name}` from the same snapshot, so one would"
+        " be lost. Give each call its own `state_key`, or remember in the caller",
+    )

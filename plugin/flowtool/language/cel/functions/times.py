@@ -1,12 +1,12 @@
 """Timestamps and durations. JSON holds them as text, so a function that takes one also takes its text."""
 
 import re
-import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
+from flowtool.language.cel.budget import Meter
 from flowtool.language.cel.errors import Failure
 from flowtool.language.cel.functions.conversions import unreadable
 from flowtool.language.cel.functions.table import Number, function
@@ -20,8 +20,8 @@ _TIMESTAMP = r"(?ai)(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(?:\.(\d+))? ?(
 
 
 @function("now", "The present moment.")
-def now() -> Timestamp:
-    return Timestamp(time.time_ns() // 10**6 * 10**6)
+def now(meter: Meter) -> Timestamp:
+    return Timestamp(meter.budget.now_ns // 10**6 * 10**6)
 
 
 @function("timestamp", "A moment from RFC 3339 text, a date or Unix seconds; UTC unless it says.")

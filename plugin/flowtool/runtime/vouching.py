@@ -1,0 +1,94 @@
+"""What may be shown of a value that an expression made from data with a secret in it.
+
+Evaluating on the masked data alone could pick another item, or count differently. So the exact value is shown, masked,
+if the masked data has each of its words. A word that it lacks may be a secret that was cut or changed.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from flowtool.errors import FlowError
+from flowtool.language.cel import Budget, Expression, tree
+from flowtool.runtime.masked_expressions import masked_expression
+from flowtool.runtime.masking import MASK, Masker
+from flowtool.values import Json, encode
+
+_WORD = re.compile(r"[^\s,]+")
+_TELLING = 4
+"""A shorter piece of a secret tells little alone, and turns up in other text by chance."""
+
+
+class Vouching:
+    def __init__(self, masker: Masker, exact: Mapping[str, Any], masked: Mapping[str, Any], keeps_shape: bool) -> None:
+        """`exact` and `masked` are the same scope."""
+        self._masker = masker
+        self._exact = exact
+        self._masked = masked
+        self._keeps_shape = keeps_shape
+        self.withheld: set[str] = set()
+        """What it has kept back that the masker would not find."""
+
+    def evaluate(self, expression: Expression, budget: Budget) -> Json:
+        sources = [(_read(self._exact, path), _read(self._masked, path)) for path in expression.references]
+        value = expression.compute(self._exact, budget)
+        with suppress(FlowError):  # a whole step, of which a field can't be read
+            if all(exact is masked or exact == masked for exact, masked in sources):
+                return value
+        twin = None
+        with suppress(FlowError):
+            twin = masked_expression(self._masker, expression).compute(self._masked, budget)
+            if self._masker.mask(encode(value)) == encode(twin):
+                return twin
+        value = self._masker.value(value)
+        unknown = _words(value) - _words([[masked for _, masked in sources], [*_literals(expression.tree)], MASK])
+        unknown -= {word for word in _words(twin) if len(word) >= _TELLING}
+        self.withheld |= {word for word in unknown if len(word) >= _TELLING}
+        if unknown and not self._keeps_shape and _misleads_nobody(twin, expression):
+            return twin
+        return _with_words(value, lambda word: MASK if word[0] in unknown else word[0])
+
+
+def _misleads_nobody(twin: Json, expression: Expression) -> bool:
+    """Whether what the masked data gives shows its mask, is only a copy, or names the masked copy's file."""
+    names_a_file = any(path[2:3] == ("path",) for path in expression.references)
+    return b"*" in encode(twin) or (twin is not None and (expression.path is not None or names_a_file))
+
+
+def _read(value: Any, path: Iterable[str]) -> Any:
+    """As far along the path as there is something."""
+    with suppress(FlowError, KeyError, TypeError):
+        for key in path:
+            value = value[key]
+    return value
+
+
+def _words(value: Any) -> set[str]:
+    return {word for text in _texts(value) for word in _WORD.findall(text)}
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        with suppress(FlowError):
+            yield from _texts([*value, *value.values()])
+    elif isinstance(value, list):
+        for each in value:
+            yield from _texts(each)
+    elif isinstance(value, str):
+        yield value
+
+
+def _with_words(value: Json, change: Callable[[re.Match[str]], str]) -> Json:
+    if isinstance(value, dict):
+        return {_with_words(key, change): _with_words(each, change) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_with_words(each, change) for each in value]
+    return _WORD.sub(change, value) if isinstance(value, str) else value
+
+
+def _literals(node: tree.Node) -> Iterator[str]:
+    if isinstance(node, tree.Literal) and isinstance(node.value, str):
+        yield node.value
+    for child in tree.children(node):
+        yield from _literals(child)
