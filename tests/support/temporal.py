@@ -48,7 +48,7 @@ class Relay:
 
     def __init__(self, behind, tls=None):
         self._behind, self._tls = behind, tls
-        self._is_cut = False
+        self._cut_at = None
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -61,10 +61,11 @@ class Relay:
         self._stack.close()
 
     @contextmanager
-    def cut(self):
-        self._is_cut = True
+    def cut(self, at=b""):
+        """Closes each connection that carries those bytes."""
+        self._cut_at = at
         yield
-        self._is_cut = False
+        self._cut_at = None
 
     @asynccontextmanager
     async def _listening(self):
@@ -79,7 +80,7 @@ class Relay:
 
     async def _pipe(self, reader, writer):
         with suppress(OSError), closing(writer):
-            while (chunk := await reader.read(65536)) and not self._is_cut:
+            while (chunk := await reader.read(65536)) and (self._cut_at is None or self._cut_at not in chunk):
                 writer.write(chunk)
 
 

@@ -9,7 +9,7 @@ from temporalio.api.enums.v1 import EventType
 from support.processes import all_gone
 from support.project import eventually
 from support.scripts import until_exists
-from support.temporal import settled
+from support.temporal import Relay, settled
 from support.wire import Wire
 
 JOB = f"""
@@ -120,6 +120,25 @@ def test_a_run_whose_workflow_was_terminated_goes_on_with_the_step_in_flight(tea
 
     eventually(has_a_new_workflow_with_the_step)
     finish(team, client, run)
+    assert len(team.lines("middle")) == 1
+
+
+def test_a_worker_is_not_taken_for_lost_while_the_store_takes_no_writes(team):
+    team.settings["lost_after"] = 6
+    client = team.machine()
+    client.workflow("job", JOB % "false")
+    with Relay(team.address) as to_temporal, Relay(team.store_address) as to_store:
+        team.env["AWS_ENDPOINT_URL"] = f"http://{to_store.address}"
+        busy = team.machine()
+        busy.temporal["address"] = to_temporal.address
+        busy.configure("")
+        team.worker(machine=busy)
+        run = client.call("workflow_start", workflow="job", wait=0)["run"]
+        eventually(lambda: team.lines("middle"))
+        with to_temporal.cut():
+            with to_store.cut(b"PUT /"):
+                assert any(b"PUT" in line for line in team.worker().stderr)
+            finish(team, client, run)
     assert len(team.lines("middle")) == 1
 
 

@@ -163,8 +163,7 @@ class Shift:
     async def _take(self, job: Job, *, is_again: bool) -> None:
         """Until the turn's end is stored, by this worker or another."""
         journal, key = await self._journals.at(job.run, job.page), job.key
-        # After an outage of the store, a worker that is still at the step needs a moment to say so.
-        grace_until = time.monotonic() + (self._lost_after / 2 if is_again else 0)
+        lost_at: float | None = None
         while journal.epoch == job.epoch and isinstance(turn := journal.pending.get(key), Execute):
             if here := next((each for each in self._doings.items() if _is_at(*each[1], job)), None):
                 return await _until_ended(here[0], here[1][1], key)
@@ -176,14 +175,23 @@ class Shift:
                 silent, begun = await asyncio.gather(silence(journal, key), begun_before(journal, key))
                 if await off_loop(journal.store.bucket.size, journal.object_name("ends", key)) is not None:
                     return None
-                was_in_hand = silent < inf or begun or job.is_resumed
-                if silent < self._lost_after or (was_in_hand and time.monotonic() < grace_until):
+                is_alive = silent < self._lost_after
+                if is_alive:
+                    lost_at = None
+                elif lost_at is None and (silent < inf or begun or job.is_resumed):
+                    lost_at = await self._last_chance(journal)
+                if is_alive or time.monotonic() < (lost_at or 0):
                     await asyncio.sleep(LOOK_SECONDS)
                     journal = await self._journals.current(job.run)
                     continue
                 await asyncio.to_thread(end_marked, STEP_MARK, {step_mark(job.run, key)})
             return await self._begin(journal, key, begun)
         return None
+
+    async def _last_chance(self, journal: Journal) -> float:
+        """A worker is also silent while the store takes no writes, so it gets a while more once one succeeds."""
+        await off_loop(journal.store.bucket.put, journal.object_name("alive", ""), encode(time.time()))
+        return time.monotonic() + self._lost_after / 2
 
     async def _begin(self, journal: Journal, key: str, begun: Begun | None) -> None:
         if key in journal.pending and key not in journal.to_cancel:
