@@ -1,6 +1,6 @@
 """A digest of what an operation is and what it reads, by which a later run knows that it may keep it."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from hashlib import sha256
 
 from flowtool.engine.scope import Outcome, Ref
@@ -8,12 +8,12 @@ from flowtool.language.references import STEP_FIELDS
 from flowtool.language.template import Template
 from flowtool.runtime.artifacts import INLINE_BYTES
 from flowtool.runtime.view import View
-from flowtool.values import encode
+from flowtool.values import Json, encode
 
 
 class Fingerprints:
     def __init__(self) -> None:
-        self._inputs: dict[tuple[str, ...], bytes] = {}
+        self._large: dict[Hashable, bytes] = {}
 
     def of(self, definition: bytes, templates: Iterable[Template], view: View) -> str:
         parts = [definition, *self._whereabouts(view)]
@@ -21,8 +21,7 @@ class Fingerprints:
             parts.append(template.digest)
             for reference in template.references:
                 parts += self._read(reference, view)
-        own_folder = f"/runs/{view.facts.run_id}/".encode()  # a run that reuses this one has its own
-        return sha256(encode([part.replace(own_folder, b"") for part in parts])).hexdigest()[:24]
+        return sha256(encode([_portable(part, view) for part in parts])).hexdigest()[:24]
 
     def _whereabouts(self, view: View) -> list[bytes]:
         """The items, round and call that it is in, read or not: a step may act on what its siblings made of them."""
@@ -37,13 +36,11 @@ class Fingerprints:
         if name in scope.variables:
             if isinstance(variable := scope.variables[name], Ref) and variable.index is None:
                 return _identity(Outcome("succeeded", variable.key), False, view)
-            return [encode(view[name], order="sorted")]
+            key = (variable.key, variable.index) if isinstance(variable, Ref) else None
+            return [self._content(key, view[name], view) if key else encode(view[name], order="sorted")]
         if name in ("inputs", "state"):
-            key = (scope.frame.inputs, *reference[:2])
-            if key not in self._inputs:
-                content = encode(view[name].get(reference[1]) if reference[1:] else view[name], order="sorted")
-                self._inputs[key] = content if len(content) <= INLINE_BYTES else sha256(content).digest()
-            return [self._inputs[key]]
+            value = view[name].get(reference[1]) if reference[1:] else view[name]
+            return [self._content((scope.frame.inputs, *reference[:2]), value, view)]
         if name == "run":
             return [] if reference[1:] == ("dir",) else [view.facts.run_id.encode()]
         if name != "steps":
@@ -51,6 +48,19 @@ class Fingerprints:
         with_fields = not reference[2:] or reference[2] not in STEP_FIELDS
         step_ids = reference[1:2] or sorted(scope.ended_steps())
         return [part for each in step_ids for part in _identity(scope.outcome(each), with_fields, view)]
+
+    def _content(self, key: Hashable, value: Json, view: View) -> bytes:
+        """A large input or item is digested once, and not by each step and inner item that it is in scope for."""
+        if (key, view.masked) not in self._large:
+            if len(content := encode(value, order="sorted")) <= INLINE_BYTES:
+                return content
+            self._large[key, view.masked] = sha256(_portable(content, view)).digest()
+        return self._large[key, view.masked]
+
+
+def _portable(content: bytes, view: View) -> bytes:
+    """Without the run's folder, as a run that reuses this one has its own."""
+    return content.replace(f"/runs/{view.facts.run_id}/".encode(), b"")
 
 
 def _identity(outcome: Outcome, with_fields: bool, view: View) -> list[bytes]:
