@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
+from math import inf
 from threading import Lock
 
 from msgspec.structs import replace
@@ -13,7 +15,7 @@ FORGET = "forget"
 """The fingerprint of a record whose control names the steps of a block that are no longer to be kept."""
 
 _INDEX = re.compile(r"\[\d+\]")
-_STEP = re.compile(r"\w*")
+_SEPARATOR = re.compile(r"[\[/:]")
 
 
 def name_of(key: str) -> str:
@@ -23,24 +25,33 @@ def name_of(key: str) -> str:
 
 def latest(records: Iterable[Record], *, is_edited: bool = False) -> dict[str, Record]:
     """A block that failed its own test is done again whole, unless the workflow or its inputs have changed."""
-    found: dict[str, Record] = {}
+    found: dict[str, tuple[int, Record]] = {}
+    void_until: dict[str, float] = {}
     calls: set[str] = set()  # an agent that runs again begins anew, and must see the world as it is then
-    for record in records:
+    for number, record in enumerate(records):
         if record.status == "delegating":
             calls |= {f"{name_of(record.key)}/{callee}[" for callee, _ in record.control["calls"]}
         if record.fingerprint != FORGET:
-            found[name_of(record.key)] = record
+            found[name_of(record.key)] = number, record
         elif not (is_edited and record.control["is_final"]):
-            found = {name: each for name, each in found.items() if not _is_inside(name, record)}
-    stale = tuple(calls)
-    return {name: record for name, record in found.items() if not name.startswith(stale)}
+            void_until |= dict.fromkeys(_forgotten(record), number)
+    void_until |= dict.fromkeys(calls, inf)
+    return {
+        name: record
+        for name, (number, record) in found.items()
+        if not (void_until and any(void_until.get(head, -1) > number for head in _heads(name)))
+    }
 
 
-def _is_inside(name: str, forget: Record) -> bool:
-    prefix, path = forget.control["prefix"], forget.control["path"]
-    if name.startswith((f"{path}[", f"{path}/", f"{path}:")):
-        return True
-    return name.startswith(prefix) and _STEP.match(name, len(prefix))[0] in forget.control["ids"]  # type: ignore[index]
+def _heads(name: str) -> list[str]:
+    """`a[1]/b` gives `a[`, `a[1]/` and itself. Looking these up spares testing each name against each block."""
+    return [*(name[: separator.end()] for separator in _SEPARATOR.finditer(name)), name]
+
+
+def _forgotten(forget: Record) -> list[str]:
+    """The heads of the names inside its block."""
+    steps = [forget.control["prefix"] + each for each in forget.control["ids"]]
+    return steps + [path + separator for path in (forget.control["path"], *steps) for separator in "[/:"]
 
 
 def reusable(records: list[Record], *, same_request: bool) -> list[Record]:
@@ -97,13 +108,23 @@ class Memo:
         if not self._records:
             return
         if record.fingerprint == FORGET:
-            for alike in self._records.values():
-                for name in [name for name in alike if _is_inside(name, record)]:
-                    del alike[name]
+            for head in _forgotten(record):
+                for inside in self._by_head.pop(head, ()):
+                    self._drop(inside)
         elif record.key not in self._taken and (earlier := self.peek(record.key, record.fingerprint)):
             self._drop(earlier)
         if acting and not record.kept:
             self._done_afresh.add(acting)
+
+    @cached_property
+    def _by_head(self) -> dict[str, list[Record]]:
+        index: dict[str, list[Record]] = {}
+        with self._lock:
+            for alike in self._records.values():
+                for name, record in alike.items():
+                    for head in _heads(name):
+                        index.setdefault(head, []).append(record)
+        return index
 
     def _drop(self, record: Record) -> None:
         name = name_of(record.key)
