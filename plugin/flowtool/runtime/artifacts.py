@@ -97,7 +97,7 @@ class Artifacts:
         return self.path(blob).read_bytes() if blob.file else blob.text.encode()
 
     def has(self, blob: Blob) -> bool:
-        return blob.file is None or self._is_whole(blob.file, blob.size)
+        return blob.file is None or self.is_whole(blob.file, blob.size)
 
     def path(self, blob: Blob) -> Path:
         if blob.file is None:
@@ -118,7 +118,7 @@ class Artifacts:
     def put_file(self, content: bytes, suffix: str = "") -> Path:
         """A read-only file, named for what it holds."""
         name = sha256(content).hexdigest()[:20] + suffix
-        if not self._is_whole(name, len(content)):
+        if not self.is_whole(name, len(content)):
             self._write_whole(self.files / name, content)
             self.unsynced.append(self.files / name)
         return self.files / name
@@ -180,7 +180,7 @@ class Artifacts:
         self.unsynced.append(self.files / copy_name)
         return Blob(file=copy_name, size=size)
 
-    def _is_whole(self, name: str, size: int) -> bool:
+    def is_whole(self, name: str, size: int) -> bool:
         """A power cut can leave a file that was never synced with its name, and none of its bytes."""
         return (path := self.files / name).is_file() and path.stat().st_size == size
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from threading import RLock
 from typing import TypeAlias
 
@@ -28,6 +29,7 @@ class Outputs:
         self.records: dict[str, Record] = {}
         self.cache = Cache()
         self._digests: dict[str, bytes] = {}
+        self._text_files: dict[tuple[str, bool], tuple[str, int]] = {}
         self._parsing = RLock()
 
     def of(self, key: str | None) -> Output | None:
@@ -53,9 +55,12 @@ class Outputs:
             text = to_text(self.artifacts.read(blob), output.encoding)
             return text.rstrip("\r\n") if output.trim else text
 
-        if output.body is None:
-            value = self.data(key, output, masked, quick) if output.data else None
+        def write(_: Blob) -> str | None:
+            value = self.data(key, output, masked, quick)
             return None if value is None else as_text(value)
+
+        if output.body is None:
+            return self._parsed(key, "text", output.data, masked, quick, write) if output.data else None
         text = self._parsed(key, "text", output.body, masked, quick, read)
         return self._masked_anew(text) if masked and output.encoding != "utf-8" else text
 
@@ -76,7 +81,7 @@ class Outputs:
             with self.artifacts.open(blob) as file:
                 is_text = file.read(1) == b'"'
             if is_text:  # kept as JSON, but its file holds the text itself
-                return str(self.artifacts.put_file(self.data(key, output, masked, quick).encode()))
+                return str(self._text_file(key, output, masked, quick))
         return str(self.artifacts.path(blob))
 
     def field(self, key: str, output: Output, name: str, masked: bool, quick: bool) -> Json:
@@ -97,6 +102,13 @@ class Outputs:
         output = record.output
         blobs = (output.data, output.body, output.fields) if output else ()
         return all(self.artifacts.has(blob) for blob in blobs if blob)
+
+    def _text_file(self, key: str, output: Output, masked: bool, quick: bool) -> Path:
+        known = self._text_files.get((key, masked))
+        if not (known and self.artifacts.is_whole(*known)):
+            content = self.data(key, output, masked, quick).encode()
+            known = self._text_files[key, masked] = self.artifacts.put_file(content).name, len(content)
+        return self.artifacts.files / known[0]
 
     def _body(self, output: Output, blob: Blob) -> Json:
         if output.format in (None, "json") and output.encoding == "utf-8":
