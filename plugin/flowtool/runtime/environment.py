@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from flowtool.language.config import Config, read_config
+from flowtool.runtime.effort import TimeSlice
 from flowtool.runtime.places import Places, stamp
 from flowtool.runtime.processes import SERVER_MARK, STEP_MARK
 from flowtool.runtime.secrets import Secrets
@@ -29,6 +30,7 @@ class Environment:
         self.environ = {name: value for name, value in environ.items() if name not in _NOT_FOR_STEPS}
         self.secrets = Secrets(self.environ, places.secrets_file)
         self.secrets.hide(environ.get(CONSOLE_TOKEN, ""))
+        self.time_slice = TimeSlice()
         self._config_files = str(places.project_config), str(places.user_config)
         self._stamps: object = None
         self._shared: dict[Hashable, asyncio.Future[Any]] = {}

@@ -12,7 +12,7 @@ from flowtool.engine.scope import Outcome
 from flowtool.errors import FlowError
 from flowtool.runtime import tracing
 from flowtool.runtime.effects import Effect, is_idempotent, permit_at
-from flowtool.runtime.effort import QUICK_SECONDS, TooHeavy
+from flowtool.runtime.effort import TooHeavy
 from flowtool.runtime.executor import Executor
 from flowtool.runtime.local.consent import authorize
 from flowtool.runtime.local.idling import Idling
@@ -29,6 +29,8 @@ _STAY_SECONDS = 1.0
 """A run whose next timer is further off than this is let go."""
 _GATHERING_TURNS = 4
 """Turns of the event loop for which a commit waits, so that steps about to end or begin share it and its sync."""
+_STARTS_AT_A_TIME = 128
+"""Tasks made in one turn of the event loop all begin in the next, however long that takes."""
 
 
 class _LetGo(Exception):
@@ -51,12 +53,10 @@ class LocalHost(Replay):
         self._mail_read = self._mail_dropped = 0
         self._status: tuple[str, float | None] = ("running", None)
         self._wakeup: asyncio.Future[None] | None = None
-        self._pause_at = 0.0
 
     async def carry_on(self, on_status: Callable[[], None]) -> None:
         """Run until the run ends, or has nothing to do. The caller owns it, and gets it back let go."""
         self._on_status = on_status
-        self._pause_at = time.monotonic() + QUICK_SECONDS
         try:
             await self._end(await self.interpreter.until_done(self))
         except _LetGo:
@@ -92,8 +92,11 @@ class LocalHost(Replay):
         self.read_mail()
 
     async def next(self) -> Record | Cancelled:
+        time_slice = self.environment.time_slice
         while True:
             while self.to_start:
+                if time_slice.is_over() or len(self.to_start) % _STARTS_AT_A_TIME == 0:
+                    await self._breathe()
                 key = self.to_start.popleft()
                 if key not in self.to_cancel:
                     self._launch(key, self.pending[key])
@@ -101,7 +104,7 @@ class LocalHost(Replay):
                 self._abort()
             if not self._ready:
                 await self._idle()
-            elif time.monotonic() > self._pause_at:
+            elif time_slice.is_over():
                 await self._breathe()
             else:
                 event = self._ready.popleft()
@@ -229,10 +232,9 @@ class LocalHost(Replay):
 
     async def _breathe(self) -> None:
         """Between long stretches of pure work, let other calls and this run's timers have their turn."""
-        await asyncio.sleep(0)
+        await self.environment.time_slice.next()
         self._commit()
         self._ring_timers()
-        self._pause_at = time.monotonic() + QUICK_SECONDS
 
     async def _idle(self) -> None:
         for _ in range(_GATHERING_TURNS):
@@ -257,7 +259,6 @@ class LocalHost(Replay):
         await self._wakeup
         if timer:
             timer.cancel()
-        self._pause_at = time.monotonic() + QUICK_SECONDS
 
     def _ring_timers(self) -> None:
         for key, operation in self.idling.due(time.time()):

@@ -1,7 +1,6 @@
 """A run rebuilt from its journal. It starts nothing: it only knows what is done and what is pending."""
 
 import asyncio
-import time
 from collections import deque
 
 from flowtool.engine.host import Event, Status
@@ -9,7 +8,6 @@ from flowtool.engine.interpreter import CONSENT, INPUTS, Interpreter, Terms
 from flowtool.engine.operations import Execute, Operation
 from flowtool.errors import FlowError
 from flowtool.language.model import Workflow
-from flowtool.runtime.effort import QUICK_SECONDS
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.store import Store
@@ -88,14 +86,12 @@ class Replay:
     async def catch_up(self) -> None:
         """Apply what has been committed since the last call."""
         async with self._catching_up:
-            pause_at = time.monotonic() + QUICK_SECONDS
             for number, entries, size in self.store.runs.read(self.run.id, self.number):
                 for entry in entries:
                     self.apply(entry)
                 self.number, self.journal_bytes = number, self.journal_bytes + size
-                if time.monotonic() > pause_at:
-                    await asyncio.sleep(0)
-                    pause_at = time.monotonic() + QUICK_SECONDS
+                if self.environment.time_slice.is_over():
+                    await self.environment.time_slice.next()
             self.artifacts.recall_secrets()
 
     def apply(self, entry: Entry) -> None:
