@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -33,8 +34,7 @@ class Reader:
 
     async def value(self, run_id: str, source: str) -> Json:
         expression, replay = compile_query(source), await self.replay(run_id)
-        receipts = {each.path: each for each in replay.interpreter.run.receipts}
-        return await work(lambda quick: _evaluate(expression, replay, receipts, quick))
+        return await work(lambda quick: _evaluate(expression, replay, quick))
 
     async def page(self, run_id: str, source: str, offset: int) -> Reply:
         """A list is paged by items, a map by entries and a text by characters."""
@@ -63,9 +63,9 @@ class Reader:
         return reply | {"next_offset": end} if end < len(value) else reply
 
 
-def _evaluate(expression: Expression, replay: Replay, receipts: dict[str, Receipt], quick: bool) -> Json:
+def _evaluate(expression: Expression, replay: Replay, quick: bool) -> Json:
     view = View(replay.facts, replay.interpreter.scope, quick, masked=True)
-    view["steps"] = StepsByPath(replay.outputs, replay.interpreter.scope, receipts, quick)
+    view["steps"] = StepsByPath(replay.outputs, replay.interpreter.scope, replay.interpreter.run.receipts, quick)
     if any(reference[0] == "result" for reference in expression.references):
         outcome = replay.interpreter.outcome
         if outcome is None or outcome.status != "succeeded":
@@ -80,15 +80,19 @@ class StepsByPath(Mapping[str, Any]):
 
     outputs: Outputs
     scope: Scope
-    receipts: dict[str, Receipt]
+    receipts: list[Receipt]
     quick: bool
 
+    @cached_property
+    def _by_path(self) -> dict[str, Receipt]:
+        return {each.path: each for each in self.receipts}
+
     def __getitem__(self, path: str) -> StepFields:
-        if receipt := self.receipts.get(path):
+        if receipt := self._by_path.get(path):
             if receipt.outcome is None:
                 raise FlowError("no_result", f"`{path}` has not ended yet")
             return StepFields(self.outputs, receipt.node, receipt.outcome, True, self.quick)
-        if inner := next((each for each in self.receipts if each.endswith(f"/{path}")), None):
+        if inner := next((each for each in self._by_path if each.endswith(f"/{path}")), None):
             raise FlowError("out_of_scope", f"`{path}` is inside another step: read it as steps['{inner}']")
         return StepFields(self.outputs, self.scope.frame.workflow.nodes[path], SKIPPED, True, self.quick)
 

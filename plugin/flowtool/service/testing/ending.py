@@ -28,7 +28,7 @@ async def ending_of(rehearsal: Rehearsal) -> View:
             {"id": asked.name or wait.position.path, "kind": asked.kind, "message": asked.message}
             for wait, asked in rehearsal.open_waits()
         ],
-        steps=StepsByPath(stage.outputs, scope, {each.path: each for each in interpreter.run.receipts}, False),
+        steps=StepsByPath(stage.outputs, scope, interpreter.run.receipts, False),
         calls=_Calls(stage),
     )
     return view
