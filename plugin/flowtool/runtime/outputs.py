@@ -1,6 +1,6 @@
 """Reading what a run's operations have kept: as data, text, lines or a file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
 from threading import RLock
@@ -16,7 +16,7 @@ from flowtool.runtime.formats.rows import read_in_pieces
 from flowtool.runtime.records import Blob, Output, Record
 from flowtool.values import Json, as_text, decode, encode
 
-_CacheKey: TypeAlias = tuple[str, str, bool]
+_CacheKey: TypeAlias = tuple[str, Hashable, bool]
 _PLAIN_FORMATS = (None, "json", "jsonl", "text")
 
 
@@ -46,9 +46,10 @@ class Outputs:
     def data(self, key: str, output: Output, masked: bool, quick: bool) -> Json:
         if output.data:
             return self._parsed(key, "data", output.data, masked, quick, self._json)
-        value = self._parsed(key, "data", output.body or Blob(), masked, quick, partial(self._body, output))
+        body = output.body or Blob()
+        value = self._parsed(key, "data", body, masked, quick, partial(self._body, output))
         is_plain = output.format in _PLAIN_FORMATS and output.encoding == "utf-8"
-        return self._masked_anew(value) if masked and not is_plain else value
+        return self._masked_anew(key, "data", body, value, quick) if masked and not is_plain else value
 
     def text(self, key: str, output: Output, masked: bool, quick: bool) -> Json:
         def read(blob: Blob) -> str:
@@ -62,7 +63,8 @@ class Outputs:
         if output.body is None:
             return self._parsed(key, "text", output.data, masked, quick, write) if output.data else None
         text = self._parsed(key, "text", output.body, masked, quick, read)
-        return self._masked_anew(text) if masked and output.encoding != "utf-8" else text
+        is_plain = output.encoding == "utf-8"
+        return self._masked_anew(key, "text", output.body, text, quick) if masked and not is_plain else text
 
     def lines(self, key: str, output: Output, masked: bool, quick: bool) -> Json:
         def read(blob: Blob) -> list[str]:
@@ -122,12 +124,19 @@ class Outputs:
                     return value
         return parse_whole(self.artifacts.read(blob))
 
-    def _masked_anew(self, value: Json) -> Json:
+    def _masked_anew(self, key: str, part: str, blob: Blob, value: Json, quick: bool) -> Json:
         """Decoding or unescaping can bring out a secret that the bytes did not show."""
         masker = self.artifacts.masker
-        return masker.value(value) if masker.secrets and masker.finds(encode(value)) else value
 
-    def _parsed(self, key: str, part: str, blob: Blob, masked: bool, quick: bool, read: Callable[[Blob], Json]) -> Json:
+        def mask(_: Blob) -> Json:
+            return masker.value(value) if masker.finds(encode(value)) else value
+
+        # Cached under the masker, as a new one knows more secrets.
+        return self._parsed(key, (part, masker), blob, True, quick, mask) if masker.secrets else value
+
+    def _parsed(
+        self, key: str, part: Hashable, blob: Blob, masked: bool, quick: bool, read: Callable[[Blob], Json]
+    ) -> Json:
         shown = (masked and blob.masked) or blob
         cache_key = (key, part, shown is not blob)
         if cached := self.cache.get(cache_key):
