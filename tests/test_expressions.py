@@ -400,3 +400,9 @@ def test_values_that_a_loop_drops_do_not_add_up():
     scope = {"text": "x" * 10_000}
     assert evaluate(f"size({WIDE}.filter(n, text + 'y' != ''))", scope, max_bytes=1_000_000) == 2000
     assert evaluate(f"{WIDE}.map(n, size(text + 'y')).sum()", scope, max_bytes=1_000_000) == 20_002_000
+
+
+def test_a_long_list_that_is_searched_often_gives_the_same_answers():
+    scope = {"long": [*range(2, 100), 100.0, "a", None, True, [7], {"k": 1}], "asked": [5, 5.0, 100, "a", None, [7]]}
+    assert evaluate("lists.range(9).all(n, asked.all(x, x in long))", scope) is True
+    assert evaluate("lists.range(9).exists(n, [1, 101, '5', 'k', false].exists(x, x in long))", scope) is False

@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from threading import Lock
 
+from flowtool.language.cel import Members
 from flowtool.runtime.effort import QUICK_BYTES
 from flowtool.values import Json
 
@@ -28,6 +29,7 @@ class Cache:
 
     def clear(self) -> None:
         self._shelves = _Shelf(), _Shelf()
+        self.members = Members()
 
     def get(self, key: Hashable) -> tuple[Json, int] | None:
         with self._lock:

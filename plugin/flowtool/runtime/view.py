@@ -64,11 +64,9 @@ class View(dict[str, Any]):
         limits = self.facts.outputs.limits
         if self.masked and self.facts.outputs.artifacts.has_secrets:
             self[EVALUATOR] = self._evaluate_masked
+        seconds = QUICK_SECONDS if self.quick else limits.expression_seconds
         try:
-            return render(
-                self,
-                Budget(QUICK_SECONDS if self.quick else limits.expression_seconds, limits.expression_bytes),
-            )
+            return render(self, Budget(seconds, limits.expression_bytes, self.facts.outputs.cache.members))
         except FlowError as error:
             if self.quick and error.code == "expression_timeout":
                 raise TooHeavy from None

@@ -5,6 +5,7 @@ from flowtool.language.cel.errors import ExpressionError
 from flowtool.language.cel.expression import EVALUATOR, Expression, compile_expression
 from flowtool.language.cel.functions import FUNCTIONS, Function
 from flowtool.language.cel.kinds import TYPE_NAMES
+from flowtool.language.cel.members import Members
 
 __all__ = [
     "EVALUATOR",
@@ -14,5 +15,6 @@ __all__ = [
     "Expression",
     "ExpressionError",
     "Function",
+    "Members",
     "compile_expression",
 ]

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from flowtool.language.cel.errors import ExpressionError, Missing, TooLarge
 from flowtool.language.cel.fields import select
 from flowtool.language.cel.kinds import KINDS
+from flowtool.language.cel.members import Members
 from flowtool.language.cel.tree import Path
 
 T = TypeVar("T")
@@ -19,11 +20,12 @@ _LONGEST_CHUNK = 1024
 class Budget:
     """Time, counted from now and shared by all who use it, and the bytes that each evaluation may build."""
 
-    __slots__ = ("deadline", "max_bytes", "now_ns", "seconds")
+    __slots__ = ("deadline", "max_bytes", "members", "now_ns", "seconds")
 
-    def __init__(self, seconds: float, max_bytes: int) -> None:
+    def __init__(self, seconds: float, max_bytes: int, members: Members | None = None) -> None:
         self.seconds = seconds
         self.max_bytes = max_bytes
+        self.members = members or Members()
         self.deadline = monotonic() + seconds
         self.now_ns = time_ns()
         """What `now()` gives, the same for all who use it."""

@@ -139,7 +139,7 @@ def is_in(meter: Meter, value: Any, container: Any) -> bool:
     if type(container) is list:
         meter.tick()
         if equals_plainly(value):
-            return value in container
+            return meter.budget.members.include(container, value)
         return any(equal(meter, value, item) for item in meter.paced(container))
     if kind(container) == "map":
         return (value if type(value) is str else stored_key(container, value)) in container
