@@ -2,6 +2,7 @@
 
 import base64
 import json
+import random
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -169,3 +170,13 @@ def test_a_secret_in_pieces_is_not_shown_though_the_text_around_has_all_its_lett
     shown = "".join(project.result(f"steps: [{{id: a, type: read_file, path: file}}, {{id: b, type: value, {step}}}]"))
     assert "*" in shown
     assert not any(piece in shown for piece in ("zqz", "xjx", "vkv"))
+
+
+def test_many_long_secrets_are_all_masked(project):
+    keys = [base64.encodebytes(random.Random(n).randbytes(2400)).decode() for n in range(12)]
+    project.env |= {f"K{n}_KEY": key for n, key in enumerate(keys)}
+    printed = " ".join(f'"$K{n}_KEY"' for n in range(12))
+    result = project.result(
+        f"steps: [{{id: a, type: script, run: 'printf %s {printed}'}}]\nresult: ${{{{ steps.a.lines }}}}"
+    )
+    assert result == ["***"] * 12

@@ -37,6 +37,7 @@ class Artifacts:
         self._runs, self._run_id = runs, run_id
         self._secrets = secrets
         self._own_secrets: frozenset[str] = frozenset()
+        self._seen_forms: dict[Masker, set[bytes]] = {}
         self.has_secrets = False
         """Whether any output of the run has a masked copy."""
         self.unsynced: list[Path] = []
@@ -176,7 +177,9 @@ class Artifacts:
                 copy.write(held[done:settled])
                 held = held[max(done, settled) :]
             size = copy.tell()
-        self._keep_secrets(masker, b"\0".join(found))
+        if not found <= (seen := self._seen_forms.setdefault(masker, set())):  # it compiles a pattern for each secret
+            self._keep_secrets(masker, b"\0".join(found))
+            seen |= found
         self.unsynced.append(self.files / copy_name)
         return Blob(file=copy_name, size=size)
 

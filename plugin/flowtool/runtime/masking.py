@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 from flowtool.values import Json, as_text, encode
@@ -11,6 +12,8 @@ MASK = "***"
 LEFT_OUT = "it failed on a value that holds a secret, so the details are left out"
 _SHORTEST_ENCODED = 6
 _SHORTEST_LINE = 16
+_LETTERS_PER_PATTERN = 4000
+"""With a few times more, RE2 falls back on a search that is a thousand times slower, and then refuses the pattern."""
 _BASE64_CLASSES = {"+": r"(?:[+-]|%2[bB])", "/": r"(?:\\*/|_|%2[fF])"}
 _QUOTED = {
     " ": [r"\+", "%2[bB]"],
@@ -33,22 +36,36 @@ class Masker:
         """No match is longer, so chunks that overlap by this much hide none."""
 
     @cached_property
-    def _pattern(self) -> Any:
+    def _patterns(self) -> list[Any]:
         import re2
 
         options = re2.Options()
         options.encoding, options.longest_match = re2.Options.Encoding.LATIN1, True
         options.max_mem, options.log_errors = 128 << 20, False
-        return re2.compile("|".join(form for secret in self.secrets for form in _forms(secret)).encode(), options)
+        groups: dict[int, list[str]] = {}
+        for secret, letters in zip(self.secrets, accumulate(map(len, self.secrets)), strict=True):
+            groups.setdefault(letters // _LETTERS_PER_PATTERN, []).extend(_forms(secret))
+        # Sorted, as RE2 joins the common starts of neighbours.
+        return [re2.compile("|".join(sorted(forms)).encode(), options) for forms in groups.values()]
 
     def finds(self, data: bytes) -> bool:
-        return len(data) >= self._shortest and self._pattern.search(data) is not None
+        return len(data) >= self._shortest and any(pattern.search(data) for pattern in self._patterns)
 
-    def spans(self, data: bytes) -> Iterator[tuple[int, int]]:
-        return (match.span() for match in self._pattern.finditer(data))
+    def spans(self, data: bytes) -> list[tuple[int, int]]:
+        """In order, with those that overlap joined."""
+        spans: list[tuple[int, int]] = []
+        for start, end in sorted(match.span() for pattern in self._patterns for match in pattern.finditer(data)):
+            if spans and start < spans[-1][1]:
+                spans[-1] = spans[-1][0], max(spans[-1][1], end)
+            else:
+                spans.append((start, end))
+        return spans
 
     def mask(self, data: bytes) -> bytes:
-        return self._pattern.sub(MASK.encode(), data) if self.finds(data) else data
+        if not self.finds(data):
+            return data
+        starts, ends = zip(*self.spans(data), strict=True)
+        return MASK.encode().join(data[end:start] for end, start in zip((0, *ends), (*starts, len(data)), strict=True))
 
     def text(self, text: str) -> str:
         """Also hides what is left of a secret beside the `…` where a message was cut short."""
