@@ -70,6 +70,7 @@ class Effect:
                 self._executor.failed(record, self._turn.position, error)
         finally:
             context.close()
+            del context.hold  # a cycle, and freeing thousands of those at once stalls the event loop
             for holding in self._holding:
                 holding.cancel()
             if record.output is None:
