@@ -31,6 +31,8 @@ _GATHERING_TURNS = 4
 """Turns of the event loop for which a commit waits, so that steps about to end or begin share it and its sync."""
 _STARTS_AT_A_TIME = 128
 """Tasks made in one turn of the event loop all begin in the next, however long that takes."""
+_THREADS = 2
+"""For a run's heavy expressions. More would go no faster, and each makes the event loop wait longer for the GIL."""
 
 
 class _LetGo(Exception):
@@ -49,6 +51,7 @@ class LocalHost(Replay):
         self._held: dict[str, tuple[asyncio.Task[Record], Record, asyncio.Future[tuple[str, Execute]]]] = {}
         self._withdrawn: set[str] = set()
         self._beginning: list[asyncio.Future[None]] = []
+        self._threads = asyncio.Semaphore(_THREADS)
         self._must_sync = False
         self._mail_read = self._mail_dropped = 0
         self._status: tuple[str, float | None] = ("running", None)
@@ -169,10 +172,11 @@ class LocalHost(Replay):
             try:
                 self._ready.append(self.executor.compute(key, operation, quick=True))
             except TooHeavy:
-                self._spawn(
-                    Record(key, 0, "cancelled"),
-                    asyncio.to_thread(self.executor.compute, key, operation, False),
-                )
+                self._spawn(Record(key, 0, "cancelled"), self._compute_at_leisure(key, operation))
+
+    async def _compute_at_leisure(self, key: str, operation: Operation) -> Record:
+        async with self._threads:
+            return await asyncio.to_thread(self.executor.compute, key, operation, False)
 
     def _launch_effect(self, key: str, turn: Execute) -> None:
         if turn.answers and (held := self._held.pop(turn.answers[-1][0], None)):
