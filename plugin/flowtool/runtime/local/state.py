@@ -1,6 +1,8 @@
 """What workflows remember between runs."""
 
 from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from flowtool.errors import FlowError
@@ -51,13 +53,14 @@ def changes_of(remembered: Iterable[tuple[str, str]], outputs: Outputs) -> list[
     """From the keys of each state that a run read, and of the values that it would keep there."""
     changes = []
     setters: dict[tuple[str, str, str], tuple[str, Json]] = {}
-    for state, values in remembered:
+    for state, pairs in groupby(remembered, itemgetter(0)):  # as one, since each change goes over the whole state
         output = outputs.of(state)
         assert output
         workflow, key, stored, is_read = (
             outputs.field(state, output, name, False, False) for name in ("workflow", "key", "stored", "is_read")
         )
-        read, new = outputs.value(state, False, False), outputs.value(values, True, False)
+        read = outputs.value(state, False, False)
+        new = {name: value for _, values in pairs for name, value in outputs.value(values, True, False).items()}
         if len(encode(read | new)) > (most := outputs.limits.state_bytes):
             raise FlowError(
                 "too_large", f"what `{workflow}` remembers would be over {most:,} bytes (limits.state_bytes)"
