@@ -307,7 +307,7 @@ class LocalHost(Replay):
     async def _end(self, outcome: Outcome) -> None:
         interpreter = self.interpreter
         status, ending = await summarize(outcome, interpreter, self.executor)
-        size = folder_bytes(self.artifacts.folder) if "folder" in vars(self.artifacts) else 0
+        size = await asyncio.to_thread(folder_bytes, self.artifacts.folder) if "folder" in vars(self.artifacts) else 0
         remembered = interpreter.scope.frame.remembered if status == "succeeded" and not self.run.stop_after else []
 
         def write() -> None:
