@@ -28,6 +28,10 @@ class TimeSlice:
             asyncio.get_running_loop().call_soon(self._renew)
         return time.monotonic() > self._ends
 
+    async def keep_to(self) -> None:
+        if self.is_over():
+            await self.next()
+
     async def next(self) -> None:
         """Runs go on one at a time, in the order in which they stopped."""
         async with self._queue:

@@ -90,8 +90,7 @@ class Replay:
                 for entry in entries:
                     self.apply(entry)
                 self.number, self.journal_bytes = number, self.journal_bytes + size
-                if self.environment.time_slice.is_over():
-                    await self.environment.time_slice.next()
+                await self.environment.time_slice.keep_to()
             self.artifacts.recall_secrets()
 
     def apply(self, entry: Entry) -> None:

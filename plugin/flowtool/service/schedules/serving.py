@@ -61,6 +61,7 @@ class _Keeper:
         await asyncio.sleep(min(until_due, _SOON_SECONDS if new else _LOOK_SECONDS))
 
     async def _guarded(self, name: str | None, job: Callable[[float], Awaitable[None]]) -> None:
+        await self._service.environment.time_slice.keep_to()  # many schedules may share a tick
         try:
             with suppress(Overtaken):
                 await job(time.time())
