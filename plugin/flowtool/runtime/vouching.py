@@ -33,17 +33,20 @@ class Vouching:
     def evaluate(self, expression: Expression, budget: Budget) -> Json:
         sources = [(_read(self._exact, path), _read(self._masked, path)) for path in expression.references]
         value = expression.compute(self._exact, budget)
-        with suppress(FlowError):  # a whole step, of which a field can't be read
-            if all(exact is masked or exact == masked for exact, masked in sources):
-                return value
+        if all(exact is masked for exact, masked in sources):
+            return value
         twin = None
         with suppress(FlowError):
             twin = masked_expression(self._masker, expression).compute(self._masked, budget)
             if self._masker.mask(encode(value)) == encode(twin):
                 return twin
+        # What goes over all of the sources comes last, as each of many items may read the same large one.
+        with suppress(FlowError):  # a whole step, of which a field can't be read
+            if all(exact is masked or exact == masked for exact, masked in sources):
+                return value
         value = self._masker.value(value)
-        unknown = _words(value) - _words([[masked for _, masked in sources], [*_literals(expression.tree)], MASK])
-        unknown -= {word for word in _words(twin) if len(word) >= _TELLING}
+        if unknown := _words(value) - {word for word in _words(twin) if len(word) >= _TELLING}:
+            unknown -= _words([[masked for _, masked in sources], [*_literals(expression.tree)], MASK])
         self.withheld |= {word for word in unknown if len(word) >= _TELLING}
         if unknown and not self._keeps_shape and _misleads_nobody(twin, expression):
             return twin
