@@ -87,6 +87,8 @@ class _Node:
     size: int
     count: int = 1
     height: int = 0
+    built: Json = None
+    """A list or map that is made already, in place of its children."""
 
     @property
     def place(self) -> tuple[int, int]:
@@ -100,12 +102,13 @@ def load_yaml(
     max_nodes: float = float("inf"),
     max_depth: int = 100,
     issues: list[Issue] | None = None,
+    with_places: bool = True,
 ) -> Document:
     """Read one document; the limits count aliases as expanded.
 
     Mistakes that leave the rest readable go to `issues` if it is given. Any other raises `Invalid`.
     """
-    reader = _Reader(max_size, max_nodes, max_depth)
+    reader = _Reader(max_size, max_nodes, max_depth, with_places)
     if text.lstrip().startswith("{"):  # JSON writes an emoji as two escapes, which libyaml refuses
         text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[1]}"') if pair[1] else pair[0], text)
     reader.document.text = text
@@ -144,13 +147,16 @@ def _unseen_cause(text: str, line: int) -> Issue | None:
 class _Reader:
     """Builds from the parser's events, as its composer would recurse before any limit is tested."""
 
-    def __init__(self, max_size: float, max_nodes: float, max_depth: int) -> None:
+    def __init__(self, max_size: float, max_nodes: float, max_depth: int, with_places: bool) -> None:
+        self.with_places = with_places
         self.max_size, self.max_nodes, self.max_depth = max_size, max_nodes, max_depth
         self.anchors: dict[str, _Node] = {}
         self.document = Document()
         self.issues: list[Issue] = []
 
     def read(self, events: Iterator[yaml.Event]) -> None:
+        # A node takes ten times the room of its value, and is needed later only for a place or a merge.
+        self.builds_early = not self.with_places and "<<" not in self.document.text
         roots = [self._compose(event, events, 0) for event in events if isinstance(event, yaml.NodeEvent)]
         roots = [root for root in roots if root.children or getattr(root.event, "value", True)]
         if len(roots) > 1:
@@ -175,6 +181,8 @@ class _Reader:
                 node.count += child.count
                 node.height = max(node.height, child.height + 1)
                 self._within_limits(node, depth, inner)
+            if self.builds_early and depth:
+                node.built, node.children = self._construct(node, ()), []
         if event.anchor:
             self.anchors[event.anchor] = node
         return node
@@ -189,6 +197,8 @@ class _Reader:
         return node
 
     def _construct(self, node: _Node, at: Location) -> Json:
+        if node.built is not None:
+            return node.built
         event = node.event
         tag = getattr(event, "tag", None)
         if tag and not tag.startswith(_CORE_TAG):
@@ -203,7 +213,8 @@ class _Reader:
         return [self._entry(child, child, (*at, index)) for index, child in enumerate(node.children)]
 
     def _entry(self, key: _Node, node: _Node, at: Location) -> Json:
-        self.document.places[at] = key.place
+        if self.with_places:
+            self.document.places[at] = key.place
         return self._construct(node, at)
 
     def _pairs(self, node: _Node, at: Location) -> dict[str, tuple[_Node, _Node]]:
@@ -226,8 +237,7 @@ class _Reader:
                 own[name] = key, value
         return merged | own
 
-    def _scalar(self, event: yaml.ScalarEvent, at: Location) -> Json:
-        text = event.value
+    def _note_place(self, event: yaml.ScalarEvent, at: Location) -> None:
         start, end = _place(event.start_mark), _place(event.end_mark)
         start_of_text = (start[0] + 1, 1) if event.style in ("|", ">") else start
         self.document.starts[at] = (*start_of_text, end[0])
@@ -235,6 +245,11 @@ class _Reader:
             self.document.plain_ends[at] = end
         if event.style == "|":
             self.document.blocks[at] = start[0] + 1
+
+    def _scalar(self, event: yaml.ScalarEvent, at: Location) -> Json:
+        text = event.value
+        if self.with_places:
+            self._note_place(event, at)
         if event.tag == _CORE_TAG + "str" or (event.style and not event.tag):
             return text
         if text in _WORDS:

@@ -90,7 +90,10 @@ def _yaml(raw: bytes, encoding: str) -> Json:
     text = to_exact_text(raw, encoding)
     try:
         return load_yaml(
-            text, max_nodes=len(text) + _ALIASED_YAML_NODES, max_size=2 * len(text) + _ALIASED_YAML_BYTES
+            text,
+            max_nodes=len(text) + _ALIASED_YAML_NODES,
+            max_size=2 * len(text) + _ALIASED_YAML_BYTES,
+            with_places=False,
         ).value
     except FlowError as error:
         raise ValueError(error.message) from None
