@@ -183,9 +183,8 @@ def pytest_collection_modifyitems(items):
     """The manual says which tests hold for the local host alone, and why."""
     page = (REPOSITORY / "docs/temporal.md").read_text().partition("## Tests")[2]
     local = tuple(name for row in re.findall(r"^\| (.*?) \|", page, re.M) for name in re.findall(r"`(.*?)`", row))
-    items[:] = [
-        item for item in items if "project" in item.fixturenames and not any(each in item.nodeid for each in local)
-    ]
+    with_a_host = (item for item in items if {"project", "console"} & set(item.fixturenames))
+    items[:] = [item for item in with_a_host if not any(each in item.nodeid for each in local)]
 
 
 @pytest.fixture

@@ -60,7 +60,8 @@ async def attend(service: Service, run_id: str, arguments: Namespace, follower: 
             task = asyncio.create_task(_carry_on(service, run_id, follower, asks=False))
         else:
             task = asyncio.create_task(_leave(service, run_id))
-    if any(wait.asked.held for wait in service.runs.answers.open_waits(run_id, 100)):
+    holds_a_call = any(wait.asked.held for wait in service.runs.answers.open_waits(run_id, 100))
+    if holds_a_call and not service.runs.runner.engine:  # on Temporal, a worker keeps the call
         say(_HELD)
     finished = await report(service, task.result(), arguments)
     return code or finished

@@ -95,7 +95,7 @@ class Outputs:
         if blob is None or blob.file is None:
             return blob.text.encode() if blob else b""
         if blob.file not in self._digests:
-            if quick and blob.size > QUICK_BYTES:
+            if quick and (blob.size > QUICK_BYTES or not self.artifacts.is_at_hand(blob)):
                 raise TooHeavy
             self._digests[blob.file] = self.artifacts.digest(blob)
         return self._digests[blob.file]
@@ -147,7 +147,7 @@ class Outputs:
                 f"the output is {blob.size:,} bytes, and an expression reads {self.limits.read_bytes:,} at most"
                 " (limits.read_bytes). Hand its `path` to a script",
             )
-        if blob.size <= QUICK_BYTES:
+        if blob.size <= QUICK_BYTES and (not quick or self.artifacts.is_at_hand(shown)):
             return self._load(cache_key, blob, shown, read)
         if quick:
             raise TooHeavy

@@ -28,7 +28,7 @@ _FAILURES_TO_PAUSE = 5
 _TICKS_KEPT = 100
 _REASON_LENGTH = 400
 _CORRECTION_SECONDS = 3 * 3600
-_JOURNAL_TROUBLE = ("storage", "disk_full", "damaged_journal")
+_HOST_TROUBLE = ("storage", "disk_full", "damaged_journal", "store_unreachable", "temporal_unreachable")
 """No fault of the schedule's: the tick stays due."""
 
 
@@ -73,7 +73,7 @@ async def _fire(service: Service, schedule: Schedule, due: float, now: float) ->
     try:
         await service.runs.start(await service.workflow(plan.workflow), [plan.inputs], options)
     except FlowError as error:
-        if error.code in _JOURNAL_TROUBLE:
+        if error.code in _HOST_TROUBLE:
             raise
         _record_false_start(service, schedule, due, problem_in(service.refusal(error)), now)
 
@@ -144,7 +144,7 @@ async def _verdict(
         options = Options(on_store=_claim_judging(service, schedule))
         await service.runs.start(goals.judging_workflow(service, goal.judge), [inputs], options)
     except FlowError as error:
-        if error.code in _JOURNAL_TROUBLE:
+        if error.code in _HOST_TROUBLE:
             raise
         return None, f"the judge could not start: {problem_in(service.refusal(error))}"
     return None
