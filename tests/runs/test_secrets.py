@@ -180,3 +180,16 @@ def test_many_long_secrets_are_all_masked(project):
         f"steps: [{{id: a, type: script, run: 'printf %s {printed}'}}]\nresult: ${{{{ steps.a.lines }}}}"
     )
     assert result == ["***"] * 12
+
+
+def test_a_piece_of_a_secret_stays_masked_where_the_mask_breaks_the_syntax(project):
+    project.env["A_TOKEN"] = "tok_hidden123456"
+    project.write("file", "tok_hidden123456")
+    result = project.result(
+        """
+        steps:
+          - {id: a, type: read_file, path: file}
+          - {id: b, type: value, parse: json, value: "${{ toJson([steps.a.text.split('_')[1]]) }}"}
+        """
+    )
+    assert result == "***"

@@ -13,6 +13,7 @@ from flowtool.runtime.cache import Cache
 from flowtool.runtime.effort import QUICK_BYTES, TooHeavy
 from flowtool.runtime.formats import parse, to_text
 from flowtool.runtime.formats.rows import read_in_pieces
+from flowtool.runtime.masking import MASK
 from flowtool.runtime.records import Blob, Output, Record
 from flowtool.values import Json, as_text, decode, encode
 
@@ -163,9 +164,14 @@ class Outputs:
                 raise
             # The mask broke the syntax, as it does in place of a number.
             self.artifacts.recall_secrets()
-            value = self.artifacts.masker.value(read(blob))
+            value = self.artifacts.masker.value(read(blob)) if self._masks_whole_secrets(blob, shown) else MASK
         self.cache.put(key, value, blob.size)
         return value
+
+    def _masks_whole_secrets(self, blob: Blob, shown: Blob) -> bool:
+        """If not, it hides one that an expression cut or changed, which the masker would not find again."""
+        mask, read = self.artifacts.masker.mask, self.artifacts.read
+        return mask(read(blob)) == mask(read(shown))
 
 
 def _parse(raw: bytes, output: Output) -> Json:
