@@ -193,3 +193,10 @@ def test_a_piece_of_a_secret_stays_masked_where_the_mask_breaks_the_syntax(proje
         """
     )
     assert result == "***"
+
+
+def test_a_secret_in_the_text_of_a_step_is_masked_though_its_data_has_none(project):
+    project.env["A_TOKEN"] = "tok_hidden123456"
+    project.write("a.yaml", "# was tok_hidden123456\nk: 1")
+    steps = "steps: [{id: a, type: read_file, path: a.yaml}]"
+    assert project.result(steps + "\nresult: ${{ [steps.a].map(s, truncate(s.lines[0], 18)) }}") == ["# was ***"]

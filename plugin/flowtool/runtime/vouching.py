@@ -42,7 +42,7 @@ class Vouching:
                 return twin
         # What goes over all of the sources comes last, as each of many items may read the same large one.
         with suppress(FlowError):  # a whole step, of which a field can't be read
-            if all(exact is masked or exact == masked for exact, masked in sources):
+            if not _takes_a_whole_step(expression) and all(exact == masked for exact, masked in sources):
                 return value
         value = self._masker.value(value)
         if unknown := _words(value) - {word for word in _words(twin) if len(word) >= _TELLING}:
@@ -51,6 +51,11 @@ class Vouching:
         if unknown and not self._keeps_shape and _misleads_nobody(twin, expression):
             return twin
         return _with_words(value, lambda word: MASK if word[0] in unknown else word[0])
+
+
+def _takes_a_whole_step(expression: Expression) -> bool:
+    """Two copies of a step may compare equal, yet differ in a field that it does not list, such as `text`."""
+    return any(path[0] == "steps" and not path[2:] for path in expression.references)
 
 
 def _misleads_nobody(twin: Json, expression: Expression) -> bool:
