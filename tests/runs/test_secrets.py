@@ -200,3 +200,18 @@ def test_a_secret_in_the_text_of_a_step_is_masked_though_its_data_has_none(proje
     project.write("a.yaml", "# was tok_hidden123456\nk: 1")
     steps = "steps: [{id: a, type: read_file, path: a.yaml}]"
     assert project.result(steps + "\nresult: ${{ [steps.a].map(s, truncate(s.lines[0], 18)) }}") == ["# was ***"]
+
+
+@pytest.mark.parametrize(
+    ("secret", "expression"),
+    [
+        ("0048151623", "int(steps.a.text)"),
+        ("4815162342:abcdef", "int(steps.a.text.split(':')[0])"),
+        ("48151623421234567891", "double(steps.a.text)"),
+        ('{"user":"bob","pin":90817263}', "parseJson(steps.a.text).pin"),
+    ],
+)
+def test_a_secret_that_is_made_a_number_is_masked(project, secret, expression):
+    project.env["A_SECRET"] = secret
+    project.write("file", secret)
+    assert project.result("steps: [{id: a, type: read_file, path: file}]\nresult: ${{ " + expression + " }}") == "***"

@@ -5,7 +5,7 @@ if the masked data has each of its words. A word that it lacks may be a secret t
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +13,7 @@ from flowtool.errors import FlowError
 from flowtool.language.cel import Budget, Expression, tree
 from flowtool.runtime.masked_expressions import masked_expression
 from flowtool.runtime.masking import MASK, Masker
-from flowtool.values import Json, encode
+from flowtool.values import Json, as_text, encode
 
 _WORD = re.compile(r"[^\s,]+")
 _TELLING = 4
@@ -45,12 +45,24 @@ class Vouching:
             if not _takes_a_whole_step(expression) and all(exact == masked for exact, masked in sources):
                 return value
         value = self._masker.value(value)
-        if unknown := _words(value) - {word for word in _words(twin) if len(word) >= _TELLING}:
-            unknown -= _words([[masked for _, masked in sources], [*_literals(expression.tree)], MASK])
-        self.withheld |= {word for word in unknown if len(word) >= _TELLING}
+        unknown: set[str | float] = {each for each in _numbers(value) - _numbers(twin) if self._may_be_secret(each)}
+        unknown |= _words(value) - {word for word in _words(twin) if len(word) >= _TELLING}
+        if unknown:
+            known = [[masked for _, masked in sources], [*_literals(expression.tree)], MASK]
+            unknown -= _words(known) | _numbers(known)
+        self.withheld |= {text for text in map(as_text, unknown) if len(text) >= _TELLING}
         if unknown and not self._keeps_shape and _misleads_nobody(twin, expression):
             return twin
-        return _with_words(value, lambda word: MASK if word[0] in unknown else word[0])
+        return _without(value, unknown)
+
+    def _may_be_secret(self, number: float) -> bool:
+        """Whether a secret has its digits, as far as a double keeps them."""
+        digits = _digits(repr(number).partition("e")[0].removesuffix(".0")).lstrip("0")[:14]
+        return len(digits) >= _TELLING and any(digits in _digits(secret) for secret in self._masker.secrets)
+
+
+def _digits(text: str) -> str:
+    return re.sub(r"\D", "", text)
 
 
 def _takes_a_whole_step(expression: Expression) -> bool:
@@ -73,26 +85,32 @@ def _read(value: Any, path: Iterable[str]) -> Any:
 
 
 def _words(value: Any) -> set[str]:
-    return {word for text in _texts(value) for word in _WORD.findall(text)}
+    return {word for leaf in _leaves(value) if isinstance(leaf, str) for word in _WORD.findall(leaf)}
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _numbers(value: Any) -> set[float]:
+    return {leaf for leaf in _leaves(value) if type(leaf) in (int, float)}
+
+
+def _leaves(value: Any) -> Iterator[Any]:
     if isinstance(value, Mapping):
         with suppress(FlowError):
-            yield from _texts([*value, *value.values()])
+            yield from _leaves([*value, *value.values()])
     elif isinstance(value, list):
         for each in value:
-            yield from _texts(each)
-    elif isinstance(value, str):
+            yield from _leaves(each)
+    else:
         yield value
 
 
-def _with_words(value: Json, change: Callable[[re.Match[str]], str]) -> Json:
+def _without(value: Json, unknown: Collection[str | float]) -> Json:
     if isinstance(value, dict):
-        return {_with_words(key, change): _with_words(each, change) for key, each in value.items()}
+        return {_without(key, unknown): _without(each, unknown) for key, each in value.items()}
     if isinstance(value, list):
-        return [_with_words(each, change) for each in value]
-    return _WORD.sub(change, value) if isinstance(value, str) else value
+        return [_without(each, unknown) for each in value]
+    if isinstance(value, str):
+        return _WORD.sub(lambda word: MASK if word[0] in unknown else word[0], value)
+    return MASK if type(value) in (int, float) and value in unknown else value
 
 
 def _literals(node: tree.Node) -> Iterator[str]:
