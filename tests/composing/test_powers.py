@@ -314,3 +314,11 @@ def test_the_person_sees_all_of_the_command_first_and_as_plain_characters(projec
     composed = draft(project, {"type": "script", "run": "touch a #\r\x1b[2K\u202e"}, inputs={"filler": "string"})
     waiting = project.call("workflow_start", draft=composed["draft"], inputs={"filler": "x" * 30_000})
     assert "touch a #\\r\\x1b[2K\\u202e" in consent(project, waiting, approved=False)[1]
+
+
+def test_its_items_show_no_number_that_is_worked_out_from_a_secret(project):
+    project.env["API_TOKEN"] = "abcdabcd"
+    project.write("file", "abcdabcd")
+    grant(project, "read:file")
+    codes = {"type": "value", "for_each": "steps.s0.text.split('').map(c, 'abcd'.indexOf(c))", "value": "${{ item }}"}
+    assert start(project, read("file"), codes)["result"] == ["***"] * 8

@@ -55,9 +55,10 @@ class View(dict[str, Any]):
         if not self.masked:
             self.clear()
             self.masked, artifacts = True, self.facts.outputs.artifacts
-            if artifacts.has_secrets and (item_by_item or not self.scope.frame.is_composed):
+            is_trusted = not self.scope.frame.is_composed
+            if artifacts.has_secrets and (item_by_item or is_trusted):
                 exact = View(self.facts, self.scope, self.quick)
-                self.vouching = Vouching(artifacts.masker, exact, self, item_by_item)
+                self.vouching = Vouching(artifacts.masker, exact, self, item_by_item, is_trusted)
         return self
 
     def fill(self, render: Render) -> Json:

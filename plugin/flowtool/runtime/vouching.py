@@ -21,12 +21,15 @@ _TELLING = 4
 
 
 class Vouching:
-    def __init__(self, masker: Masker, exact: Mapping[str, Any], masked: Mapping[str, Any], keeps_shape: bool) -> None:
+    def __init__(
+        self, masker: Masker, exact: Mapping[str, Any], masked: Mapping[str, Any], keeps_shape: bool, is_trusted: bool
+    ) -> None:
         """`exact` and `masked` are the same scope."""
         self._masker = masker
         self._exact = exact
         self._masked = masked
         self._keeps_shape = keeps_shape
+        self._is_trusted = is_trusted
         self.withheld: set[str] = set()
         """What it has kept back that the masker would not find."""
 
@@ -57,6 +60,8 @@ class Vouching:
 
     def _may_be_secret(self, number: float) -> bool:
         """Whether a secret has its digits, as far as a double keeps them."""
+        if not self._is_trusted:  # any number may stand for one of its letters
+            return True
         digits = _digits(repr(number).partition("e")[0].removesuffix(".0")).lstrip("0")[:14]
         return len(digits) >= _TELLING and any(digits in _digits(secret) for secret in self._masker.secrets)
 
