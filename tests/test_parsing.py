@@ -176,3 +176,18 @@ def test_small_counts_that_happen_to_add_up_lose_no_row(project):
     assert (
         "`skip_footer: 0`" in project.error(reading(project, "csv", "name,n\nabs,1\nmin,1\nmax,1\nsum,3\n"))["message"]
     )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,title\n1,Add login\n2,Bump deps\n3,Fix all tests",
+        "name,title,owner\n11,Add login,bo\n12,Bump,al\n17,Show total in cart,",
+        "name,minutes,room\nStandup,15,a\nReview,30,b\nAll hands,60,",
+        "name,sex,n\n2020,Male,5\n2020,Total,11\n2021,Total,13",
+        "name,by,window\ncpu,avg,60\nrequests,max,60\nerrors,sum,300",
+    ],
+    ids=short,
+)
+def test_a_last_row_with_such_a_word_among_its_values_is_data(project, content):
+    assert len(names(project, content)) == 3

@@ -13,7 +13,8 @@ _WORD = (
 )
 _LABEL = re.compile(rf"(?i)\W*(?:grand )?{_WORD}(?: g[eé]n[eé]ral| geral| \([^)]*\))?\W*")
 _SUBTOTAL = re.compile(rf"(?i)\b{_WORD}\W*$")
-_MENTION = re.compile(rf"(?i)\b(?:{_WORD}|all|overall)\b")
+_MENTION = re.compile(rf"(?i)\b(?:{_WORD}|overall)\b")
+_ALL = re.compile(r"(?i)\ball\b")
 _AMOUNT = re.compile(
     r"(?P<before>\W{0,4}?(?:[A-Z]{1,3}\W{0,4}?)?)"
     r"(?P<digits>[.,]?\d[\d.,'\s]{0,40}(?:[eE][-+]?\d{1,2})?)"
@@ -45,10 +46,13 @@ def _is_note(row: Row) -> bool:
 def _may_be_totals(row: Row, above: Sequence[Row]) -> bool:
     if not _number_columns(row):
         return False
-    if any(map(_LABEL.fullmatch, row.values)):
+    first, *others = row.values  # a label leads its row; after an id or a name, such words are mostly data
+    if _LABEL.fullmatch(first):
         return True
-    if any(map(_MENTION.search, row.values)):
+    if _MENTION.search(first) or any(map(_LABEL.fullmatch, others)):
         return _stands_apart(row, above) or _addends(row, above) > 1
+    if _ALL.search(first):
+        return _follows_the_only_gap(row, above) or _addends(row, above) > 1
     # With no word to go by, the ids 1, 2 and 3 must not pass for a sum.
     has_only_numbers = all(map(_AMOUNT.fullmatch, row.values))
     return has_only_numbers and _stands_apart(row, above) and _addends(row, above) > (2 if row.cells[0].strip() else 1)
