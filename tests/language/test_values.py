@@ -176,3 +176,13 @@ def test_a_runaway_expression_is_stopped_while_other_calls_go_on(project):
     error = project.call("workflow_status", run=run, wait=30)["error"]
     assert error["code"] == "expression_timeout"
     assert "limits.expression_seconds" in error["message"]
+
+
+def test_a_number_for_a_text_input_of_a_schedule_is_taken_as_text(project):
+    text = """
+        inputs: {version: string}
+        schedule: {cron: "0 9 * * *", inputs: {version: 1.10}}
+        steps: [{id: a, type: value, value: 1}]
+        """
+    project.workflow("job", text)
+    assert project.call("workflow_schedule", action="set", workflow="job")["waiting"][0]["kind"] == "consent"

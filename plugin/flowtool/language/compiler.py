@@ -51,10 +51,14 @@ class Compiler(AgentCompiler):
         check_keys(syntax.File, written, (), self.reading, expressions=True)
         self._require_fixed(written, (), "inputs", "steps", "finally", "expose", "schedule")
         env = respell(written.get("env", {}), _TEXTS, ("env",), self.reading.spellings)
+        inputs = read_inputs(written.get("inputs"), self.reading)
+        if schedule := _schedule(written.get("schedule")):
+            at = ("schedule", "inputs")
+            schedule["inputs"] = respell(schedule["inputs"], inputs.json_schema(), at, self.reading.spellings)
         workflow = Workflow(
             source=source,
             description=as_text(written.get("description", "")).strip(),
-            inputs=read_inputs(written.get("inputs"), self.reading),
+            inputs=inputs,
             body=self._group(written, ()),
             output_schema=self._schema(written, ()),
             env=TemplateCompiler(self.reading, secret_keys={("env",)}).template({"env": env}, ()),
@@ -63,7 +67,7 @@ class Compiler(AgentCompiler):
             spellings=self.reading.spellings,
             budget=self._budget(written, ()),
             state_key=self._optional(written, (), "state_key"),
-            schedule=_schedule(written.get("schedule")),
+            schedule=schedule,
         )
         workflow.source = replace(source, presets=self.presets)
         return workflow
