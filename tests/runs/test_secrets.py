@@ -215,3 +215,20 @@ def test_a_secret_that_is_made_a_number_is_masked(project, secret, expression):
     project.env["A_SECRET"] = secret
     project.write("file", secret)
     assert project.result("steps: [{id: a, type: read_file, path: file}]\nresult: ${{ " + expression + " }}") == "***"
+
+
+def test_a_block_that_parses_its_output_shows_no_changed_secret(project):
+    project.env["A_TOKEN"] = "tok_hidden123456"
+    project.write("file", "key=tok_hidden123456")
+    result = project.result(
+        """
+        steps:
+          - {id: a, type: read_file, path: file}
+          - id: block
+            type: group
+            parse: json
+            steps: [{id: b, type: value, value: "${{ toJson([steps.a.text.upperAscii()]) }}"}]
+        """
+    )
+    assert result == ["KEY=***"]
+    assert b"HIDDEN" not in stored_in_the_open(project)

@@ -153,9 +153,13 @@ class Executor:
         source = self.outputs.of(operation.output) or Output(put_value(self.outputs, record.key, None, True))
         parse = None if operation.recovers and source.is_structured else operation.parse
         if parse:
-            writer = OutputWriter(self.outputs)
-            writer.set_data(self.outputs.text(operation.output or record.key, source, False, view.quick) or "")
+            writer, artifacts = OutputWriter(self.outputs), self.outputs.artifacts
+            text = partial(self.outputs.text, operation.output or record.key, source, quick=view.quick)
+            writer.set_data(text(False) or "")
             record.output = replace(writer.close(record.key, parse, view.quick), fields=source.fields)
+            if record.output.body and _holds_secret(source):  # no mask finds one that an expression has changed
+                shown = artifacts.put((text(True) or "").encode())
+                record.output.body = artifacts.shown_as(record.output.body, shown.masked or shown)
         else:
             record.output = replace(source)
         self._test(record, operation.position, bool(parse), operation.schema, view.quick, not operation.recovers)
