@@ -240,6 +240,21 @@ def test_cleanup_can_tell_a_step_that_was_stopped_from_one_that_never_began(proj
     assert seen == ["failed", "cancelled", "skipped"]
 
 
+def test_a_step_that_was_stopped_in_the_queue_never_began(project):
+    reply = project.run(
+        """
+        concurrency: 1
+        steps:
+          - {id: first, type: script, run: exit 1}
+          - {id: second, type: script, needs: [], run: sleep 60}
+          - {id: third, type: script, needs: [], run: touch made}
+        finally: [{id: seen, type: value, value: "${{ steps.third.status }}"}]
+        """
+    )
+    assert project.call("workflow_read", run=reply["run"], expr="steps.seen.data")["value"] == "skipped"
+    assert not (project.dir / "made").exists()
+
+
 def test_a_block_that_a_stop_ends_has_not_failed(project):
     reply = project.run(
         """

@@ -40,6 +40,8 @@ class Receipt:
     verdict: tuple[str, str] | None = None
     """Of its `verify`, with the reason."""
     reworks: int = 0
+    has_begun: bool | None = None
+    """False if it was stopped in the queue for its first turn. None if it takes no turns."""
     unjudged: Outcome | None = None
     """What it made, while its judge has yet to answer. Another attempt asks only the judge."""
 

@@ -72,7 +72,8 @@ async def _run_step(run: Run, node: Node, scope: Scope, region: Region) -> Outco
         no_item = scope.inner(position.path, {node.item_name: None, "index": None}) if node.for_each else scope
         outcome = await _handle(run, node, halt.outcome, Position(node, position.path, no_item), region)
     is_left_by_a_stop = outcome.status == "cancelled" and not region.reason and not isinstance(node.body, Action)
-    scope.outcomes[node.id] = SKIPPED if is_left_by_a_stop else outcome
+    never_began = outcome.status == "cancelled" and receipt.has_begun is False
+    scope.outcomes[node.id] = SKIPPED if is_left_by_a_stop or never_began else outcome
     run.close_receipt(receipt, outcome)
     if outcome.error and node.continues:
         run.warnings.append(outcome.error)

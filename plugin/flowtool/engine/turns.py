@@ -93,6 +93,7 @@ class Turns:
         return gates
 
     async def _perform(self, gates: tuple[Slots, ...], region: Region) -> Completion:
+        self._receipt.has_begun = self._receipt.has_begun or not region.cancelled
         completion = await self._run.scheduler.perform(self._turn.position.path, self._turn, region)
         for gate in gates:
             gate.give_back()
