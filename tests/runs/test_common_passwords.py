@@ -49,6 +49,8 @@ def test_a_name_or_a_text_in_an_expression_still_finds_it(project, expression, v
         ("NAMES.sort()", ["billing", "***", "scratch", "shop"]),
         ("NAMES.sort().join(', ')", "billing, ***, scratch, shop"),
         ("NAMES.sort()[0]", "billing"),
+        ("NAMES.sort().map(n, n.upperAscii())", ["BILLING", "***", "SCRATCH", "SHOP"]),
+        ("{'n': size(NAMES.filter(n, n.startsWith('p'))), 'last': NAMES[1].upperAscii()}", {"n": 1, "last": "***"}),
         ("NAMES.sort()[1].upperAscii()", "***"),
     ],
 )

@@ -75,7 +75,7 @@ def test_a_conflict_after_finally_has_run_cannot_be_retried(project):
     ("value", "key", "kept"),
     [
         ("default(state.seen, []) + [inputs.x]", "''", None),
-        ("[inputs.x]", "''", [2]),
+        ("[default(state.other, inputs.x)]", "''", [2]),
         ("[inputs.x]", "string(inputs.x)", None),
     ],
 )
@@ -91,7 +91,7 @@ def test_calls_of_one_child_do_not_overwrite_what_each_other_read(project, value
     reply = project.run(
         "steps: [{id: a, type: workflow, workflow: seen, for_each: '[1, 2]', inputs: {x: '${{ item }}'}}]"
     )
-    if "state" in value:
+    if "state.seen" in value:
         assert (reply["error"]["code"], "more than once" in reply["error"]["message"]) == ("state_conflict", True)
     else:
         assert reply["status"] == "succeeded"

@@ -213,6 +213,7 @@ def test_the_checkers_warnings_follow_a_runs_own_even_after_a_restart(project):
     ("keys", "handler", "result"),
     [
         ("parse: csv", r"""type: script, run: 'printf "a,b\n1,2\n"'""", [{"a": "1", "b": "2"}]),
+        ("parse: json", "type: script, run: 'true'", ""),
         ("parse: toml", "type: value, value: {a: 1}", {"a": 1}),
         ("output_schema: {type: integer}, verify: {check: 'false'}", "type: script, run: echo 7", 7),
         ("output_schema: {type: integer}", "type: value, value: oops", "schema_mismatch"),

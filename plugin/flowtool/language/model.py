@@ -237,15 +237,16 @@ class Workflow:
         return any(each.servers or each.model_nodes for each in self.family)
 
     @cached_property
-    def reads_state(self) -> bool:
+    def state_read(self) -> set[str | None]:
+        """The names in `state` that it reads. None stands for all."""
         sites = [site for node in self.nodes.values() for site in node.sites]
         sites += [site for each in (self.env, self.body.result) if each for site in each.sites]
-        return any(reference[0] == "state" for site in sites for reference in site.expression.references)
+        return {(*path, None)[1] for site in sites for path in site.expression.references if path[0] == "state"}
 
     @cached_property
     def uses_state(self) -> bool:
         remembers = (isinstance(node.body, Action) and node.body.remembers for node in self.nodes.values())
-        return self.reads_state or any(remembers)
+        return bool(self.state_read) or any(remembers)
 
     @property
     def _all_nodes(self) -> Iterator[Node]:

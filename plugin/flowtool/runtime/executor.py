@@ -151,7 +151,8 @@ class Executor:
 
     def _inspect(self, record: Record, operation: ops.Inspect, view: View) -> None:
         source = self.outputs.of(operation.output) or Output(put_value(self.outputs, record.key, None, True))
-        parse = None if operation.recovers and source.is_structured else operation.parse
+        has_no_text = source.is_structured or not source.size
+        parse = None if operation.recovers and has_no_text else operation.parse
         if parse:
             writer, artifacts = OutputWriter(self.outputs), self.outputs.artifacts
             text = partial(self.outputs.text, operation.output or record.key, source, quick=view.quick)
@@ -230,7 +231,7 @@ class Executor:
         key = _state_key(workflow.state_key, view.for_showing()) if workflow.state_key else ""
         values, origin = self.facts.recall(workflow.name or workflow.digest, key, frame.caller is None)
         put = self.outputs.artifacts.put
-        record.output = Output(put(encode(values)), fields=put(encode(origin | {"is_read": workflow.reads_state})))
+        record.output = Output(put(encode(values)), fields=put(encode(origin | {"read": list(workflow.state_read)})))
 
     def _consult(self, record: Record, operation: ops.Consult, view: View) -> None:
         shown = self.outputs.value(operation.details, True, view.quick)

@@ -54,9 +54,9 @@ class Vouching:
             known = [[masked for _, masked in sources], [*_literals(expression.tree)], MASK]
             unknown -= _words(known) | _numbers(known)
         self.withheld |= {text for text in map(as_text, unknown) if len(text) >= _TELLING}
-        if unknown and not self._keeps_shape and _misleads_nobody(twin, expression):
-            return twin
-        return _without(value, unknown)
+        if self._keeps_shape and isinstance(value, list) and not _is_alike(value, twin):
+            return _without(value, None, unknown)
+        return twin if unknown and twin is not None and _is_a_copy(expression) else _without(value, twin, unknown)
 
     def _may_be_secret(self, number: float) -> bool:
         """Whether a secret has its digits, as far as a double keeps them."""
@@ -75,10 +75,9 @@ def _takes_a_whole_step(expression: Expression) -> bool:
     return any(path[0] == "steps" and not path[2:] for path in expression.references)
 
 
-def _misleads_nobody(twin: Json, expression: Expression) -> bool:
-    """Whether what the masked data gives shows its mask, is only a copy, or names the masked copy's file."""
-    names_a_file = any(path[2:3] == ("path",) for path in expression.references)
-    return b"*" in encode(twin) or (twin is not None and (expression.path is not None or names_a_file))
+def _is_a_copy(expression: Expression) -> bool:
+    """Then the masked data gives the right thing, as it does for the path of a masked copy's file."""
+    return expression.path is not None or any(path[2:3] == ("path",) for path in expression.references)
 
 
 def _read(value: Any, path: Iterable[str]) -> Any:
@@ -108,14 +107,25 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _without(value: Json, unknown: Collection[str | float]) -> Json:
+def _is_alike(value: Json, twin: Json) -> bool:
+    return type(value) is type(twin) and len(value) == len(twin)
+
+
+def _without(value: Json, twin: Json, unknown: Collection[str | float]) -> Json:
+    """A text or its pieces give way to the twin's, if that shows its mask: there the words around it are kept."""
     if isinstance(value, dict):
-        return {_without(key, unknown): _without(each, unknown) for key, each in value.items()}
+        twins = twin if isinstance(twin, dict) else {}
+        return {_without(key, None, unknown): _without(each, twins.get(key), unknown) for key, each in value.items()}
+    if isinstance(value, list) and _is_alike(value, twin):
+        return [_without(*pair, unknown) for pair in zip(value, twin, strict=True)]
     if isinstance(value, list):
-        return [_without(each, unknown) for each in value]
-    if isinstance(value, str):
-        return _WORD.sub(lambda word: MASK if word[0] in unknown else word[0], value)
-    return MASK if type(value) in (int, float) and value in unknown else value
+        shown: Json = [_without(each, None, unknown) for each in value]
+    elif isinstance(value, str):
+        shown = _WORD.sub(lambda word: MASK if word[0] in unknown else word[0], value)
+    else:
+        return MASK if type(value) in (int, float) and value in unknown else value
+    shows_its_mask = type(twin) is type(value) and encode(twin).count(b"*") > encode(value).count(b"*")
+    return twin if shown != value and shows_its_mask else shown
 
 
 def _literals(node: tree.Node) -> Iterator[str]:

@@ -56,8 +56,8 @@ def changes_of(remembered: Iterable[tuple[str, str]], outputs: Outputs) -> list[
     for state, pairs in groupby(remembered, itemgetter(0)):  # as one, since each change goes over the whole state
         output = outputs.of(state)
         assert output
-        workflow, key, stored, is_read = (
-            outputs.field(state, output, name, False, False) for name in ("workflow", "key", "stored", "is_read")
+        workflow, key, stored, names_read = (
+            outputs.field(state, output, name, False, False) for name in ("workflow", "key", "stored", "read")
         )
         read = outputs.value(state, False, False)
         new = {name: value for _, values in pairs for name, value in outputs.value(values, True, False).items()}
@@ -65,9 +65,9 @@ def changes_of(remembered: Iterable[tuple[str, str]], outputs: Outputs) -> list[
             raise FlowError(
                 "too_large", f"what `{workflow}` remembers would be over {most:,} bytes (limits.state_bytes)"
             )
-        for name, value in new.items() if is_read else ():
+        for name, value in new.items():
             call, earlier = setters.get((workflow, key, name), (state, value))
-            if call != state and earlier != value:
+            if call != state and earlier != value and not {name, None}.isdisjoint(names_read):
                 raise _lost_update(workflow, name)
             setters[workflow, key, name] = state, value
         changes.append(Change(workflow, key, {name: read[name] for name in stored}, new))
