@@ -170,3 +170,21 @@ def test_reuse_does_not_pay_again(project, model):
     project.workflow("twice", one("model", output_schema=PERSON))
     again = project.call("workflow_start", workflow="twice", reuse=project.call("twice")["run"])
     assert (again["result"], len(model.asked)) == (ADA, 2)
+
+
+@pytest.mark.parametrize(
+    ("inner", "value"),
+    [
+        ({"type": "object"}, {"a": 1}),
+        ({"type": "object", "additionalProperties": {"type": "integer"}}, {"a": 1}),
+        ({"type": "array", "items": {"type": "object"}}, [{"a": 1}]),
+        ({"description": "Anything"}, 1),
+        ({"$ref": "#"}, {}),
+    ],
+)
+def test_an_open_schema_reaches_each_provider_open(project, model, provider, inner, value):
+    model.says(Data({"found": value}))
+    reply = project.run(one("model", output_schema={"type": "object", "properties": {"found": inner}}))
+    assert reply["result"] == {"found": value}
+    # A model that is held to this can give only `{}`.
+    assert '"properties": {}, "additionalProperties": false' not in model.heard().replace("\\", "")
