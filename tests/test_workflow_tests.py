@@ -406,3 +406,18 @@ def test_tests_are_picked_by_name_or_file(project):
     missing = project.cli("test", "twoo")
     assert missing.returncode == 2
     assert "Did you mean `two`?" in missing.stderr
+
+
+def test_mocked_data_may_be_text_under_an_output_schema(project):
+    assert_all_pass(
+        project,
+        "steps: [{id: kind, type: model, prompt: Classify., output_schema: string}]",
+        """
+        - name: a word
+          mocks: {kind: {data: fix}}
+          expect: {result: fix}
+        - name: digits
+          mocks: {kind: {data: "12"}}
+          expect: {result: "12"}
+        """,
+    )

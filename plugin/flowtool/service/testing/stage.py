@@ -108,7 +108,8 @@ class Stage:
                 else f"the {turn.node.type} step `{path}` was reached: give it a mock, or list it under `real`"
             )
             raise self._not_mocked
-        stand_in = StandIn.model_construct(step=step, mock=given[0], is_parsed=turn.settings.parse is not None)
+        is_parsed = bool(turn.settings.parse or turn.node.output_schema)
+        stand_in = StandIn.model_construct(step=step, mock=given[0], is_parsed=is_parsed)
         if given[0].keys.has_data:
             _set(turn, parse=None)
         return stand_in
