@@ -421,3 +421,24 @@ def test_mocked_data_may_be_text_under_an_output_schema(project):
           expect: {result: "12"}
         """,
     )
+
+
+def test_a_review_takes_its_answer_under_its_step(project):
+    assert_all_pass(
+        project,
+        "steps: [{id: draft, type: model, prompt: Write., verify: {check: 'size(steps.draft.text) < 3'}}]",
+        """
+        - name: accepted
+          mocks: {draft: too long}
+          answers: {draft: {action: accept, output: mended}}
+          expect: {result: mended}
+        - name: sent back
+          mocks: {draft: [too long, too long, too long, ok]}
+          answers: {draft: {action: retry}}
+          expect: {result: ok}
+        - name: given up
+          mocks: {draft: too long}
+          answers: {draft: {action: fail}}
+          expect: {status: failed}
+        """,
+    )

@@ -123,8 +123,8 @@ class _Reader:
                 targets = ([] if is_id else signal_targets(self.workflow, name)) or [find_target(self.workflow, name)]
                 node = targets[0].node
                 may_ask = isinstance(node.body, Action) and (node.body.kind.waits or node in (r.node for r in real))
-                if not may_ask:
-                    problem = f"`{name}` is a {node.type} step, which asks nothing here. Its output goes under `mocks`"
+                if not (may_ask or (node.verify and node.verify.on_fail in (None, "review"))):
+                    problem = f"the {node.type} step `{name}` asks nothing here. Its output goes under `mocks`"
                     raise FlowError("bad_answer", problem)
                 yield Supply(targets, _one_or_more(given, here), not isinstance(given, list))
 
