@@ -228,3 +228,10 @@ def test_a_failed_request_shows_the_url_as_sent(project):
         site.on("/a%20b%2Fc", Reply(status=404))
         text = workflow(url=site.url + "/${{ 'a b/c' }}", query={"q": 1})
         assert f"{site.url}/a%20b%2Fc?q=1 gave 404" in project.error(text)["message"]
+
+
+@pytest.mark.parametrize("program", ["bash, -c", "/bin/sh, -ec", "bash, -eo, pipefail, -c", "python3, -c", "node, -e"])
+def test_a_value_in_source_that_a_list_hands_to_a_shell_is_warned_of(program):
+    step = START + "  - {id: it, type: script, run: [%s]}"
+    assert only_issue(step % (program + ', "echo ${{ inputs.name }}"')).code == "expression_in_source"
+    assert check(step % (program + ', "echo $1", "a ${{ inputs.name }}"')) == []

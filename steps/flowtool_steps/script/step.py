@@ -42,6 +42,7 @@ _SHELLS = {
     "pwsh": (["pwsh", "-NoProfile", "-NonInteractive", "-CommandWithArgs"], []),
 }
 _READS_A_VARIABLE = {"python": 'os.environ["NAME"]', "node": "process.env.NAME", "pwsh": "$env:NAME"}
+_BEFORE_SOURCE = re.compile(r"(\S*/)?(((ba|da|z)?sh|python[\d.]*)( -\S+| pipefail)* -[a-z]*c|(node|perl|ruby) -e)")
 _ERROR_TAIL = 1500
 
 
@@ -96,6 +97,8 @@ class Script(Step):
         if isinstance(run, list) and len(run) == 1 and re.fullmatch(r"[\w.-]+ [^/]*", as_text(run[0])):
             message = "in a list, each argument is an item of its own; or write `run` as text"
             yield Problem("bad_value", message, ("run",), warning=True)
+        if isinstance(run, list):
+            yield from _expression_in_argument(list(map(as_text, run)))
         yield from path_problems(written, "stdin_file", surroundings)
         if "run" in written and (run in ([], "", None) or isinstance(run, dict)):
             yield Problem("bad_value", "`run` must be source text, or a list that starts with a program", ("run",))
@@ -233,6 +236,14 @@ def _expression_in_source(written: Mapping[str, Json]) -> Iterator[Problem]:
         repair = [{"op": "replace", "path": "/run", "value": source}]
         repair += [{"op": "add", "path": path, "value": value} for path, value in places.items()]
     yield Problem("expression_in_source", message, ("run",), repair, offset=first.start)
+
+
+def _expression_in_argument(words: list[str]) -> Iterator[Problem]:
+    """A warning only, as the value may be safe. Source that starts with it means to run it."""
+    for index, word in enumerate(words[:8]):
+        if has_expression(word) and not word.startswith("${{") and _BEFORE_SOURCE.fullmatch(" ".join(words[:index])):
+            message = f"`{words[0]}` runs this as source code, where a value could become a command. Pass it in `env`"
+            yield Problem("expression_in_source", message, ("run", index), warning=True)
 
 
 def _explain(code: int, errors: str, printed: str) -> str:
