@@ -235,3 +235,12 @@ def test_a_value_in_source_that_a_list_hands_to_a_shell_is_warned_of(program):
     step = START + "  - {id: it, type: script, run: [%s]}"
     assert only_issue(step % (program + ', "echo ${{ inputs.name }}"')).code == "expression_in_source"
     assert check(step % (program + ', "echo $1", "a ${{ inputs.name }}"')) == []
+
+
+def test_inputs_written_as_one_schema_are_taken_apart():
+    steps = "\nsteps: [{id: a, type: value, value: '${{ inputs.%s }}'}]"
+    text = "inputs: {type: object, properties: {n: {type: string}, m: integer}, required: [n]}" + steps % "n"
+    mended = repaired(text, only_issue(text).repair)
+    assert json.loads(mended)["inputs"] == {"n": {"type": "string"}, "m": {"type": "integer", "required": False}}
+    assert check(mended) == []
+    assert check("inputs: {type: object, properties: {type: array}}" + steps % "type") == []

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from flowtool.errors import FlowError
 from flowtool.language.issues import choices
+from flowtool.language.repairs import put
 from flowtool.language.schemas import Schema, read_schema
 from flowtool.language.source import Reading
 from flowtool.values import Json
 
 # Hosts drop, or refuse every tool over, a property with any other name.
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}")
+_BESIDE_PROPERTIES = {"required", "additionalProperties"}
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Inputs(dict[str, Input]):
 
 
 def read_inputs(written: Json, reading: Reading) -> Inputs:
-    inputs = Inputs()
+    inputs, before = Inputs(), len(reading.issues)
     for name, declared in written.items() if isinstance(written, dict) else ():
         at = ("inputs", name)
         if not _NAME.fullmatch(name):
@@ -72,7 +74,27 @@ def read_inputs(written: Json, reading: Reading) -> Inputs:
         inputs[name] = each = Input(schema, required and "default" not in declared)
         if each.default is not None and (misfits := schema.misfits(each.default, name)):
             reading.report("bad_value", f"the default does not fit: {misfits[0]}", (*at, "default"))
+    # Only after an issue, as two inputs may well be named `type` and `properties`.
+    if len(reading.issues) > before and (fields := _fields_of_whole_schema(written)):
+        del reading.issues[before:]
+        problem = "`inputs` is not one JSON Schema: it maps each name to its own, as in `inputs: {since: string}`"
+        reading.report("bad_value", problem, ("inputs",), repair=[put(("inputs",), fields)])
+        return Inputs({name: Input(Schema({}), required=False) for name in fields})
     return inputs
+
+
+def _fields_of_whole_schema(written: Json) -> dict[str, Json]:
+    """The inputs, if they were written as an MCP tool's `inputSchema` is."""
+    match written:
+        case {"type": "object", "properties": dict(fields), **rest} if rest.keys() <= _BESIDE_PROPERTIES:
+            required = rest.get("required")
+            return {
+                name: each
+                if isinstance(required, list) and name in required
+                else {"required": False, **(each if isinstance(each, dict) else {"type": each})}
+                for name, each in fields.items()
+            }
+    return {}
 
 
 def _rooted(schema: Json, root: str) -> Json:
