@@ -202,3 +202,10 @@ def test_the_cli_speaks_for_a_person_only_at_a_terminal_or_by_policy(project, sc
     assert project.cli("schedule").stdout.split()[:3] == ["greet", "greet", "active"]
     refused = project.cli("schedule", "set", "greet", "--cron", "0 25 * * *")
     assert (refused.returncode, "bad hour" in refused.stderr) == (2, True)
+
+
+def test_setting_a_schedule_does_not_pass_for_a_run_of_its_workflow(project, schedule):
+    schedule("set", workflow="greet", cron="@yearly")
+    project.call("greet")
+    runs = project.call("workflow_status", workflow="greet")["runs"]
+    assert sorted(each.get("only_to", "") for each in runs) == ["", "schedule"]

@@ -69,7 +69,8 @@ async def _list_runs(service: Service, arguments: Namespace) -> int:
 
 def _run_cells(run: Reply) -> list[str]:
     took = duration(run["seconds"]) if "seconds" in run else ""
-    return [run["run"], run["workflow"], run["status"], run["started"], took]
+    name = run["workflow"] + (f" (only to {run['only_to']} it)" if "only_to" in run else "")
+    return [run["run"], name, run["status"], run["started"], took]
 
 
 async def answer(service: Service, arguments: Namespace) -> int:

@@ -10,6 +10,7 @@ from flowtool.runtime.local.replay import Replay
 from flowtool.runtime.local.runner import Runner
 from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.waits import WaitRow
+from flowtool.runtime.records import Mandate
 from flowtool.runtime.summary import error_json, usage_json
 from flowtool.service.replies import Reply, fitting, moment, room_beside
 from flowtool.values import Json, cut, decode, encode
@@ -68,6 +69,8 @@ def wait_json(wait: WaitRow) -> Reply:
 
 def run_line(run: RunRow) -> Reply:
     line = {"run": run.id, "workflow": run.workflow, "status": run.status, "started": moment(run.started)}
+    if errand := run.mandate and decode(run.mandate, type=Mandate).errand:  # it would pass for a run of the steps
+        line["only_to"] = errand
     return line if run.ended is None else line | {"seconds": round(run.ended - run.started, 3)}
 
 
