@@ -2,6 +2,7 @@
 
 import asyncio
 import builtins
+import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -40,9 +41,12 @@ class Project:
     """
 
     def __init__(self, path: str | Path | None = None, *, environ: Mapping[str, str] = os.environ) -> None:
-        self._service = Service(path, environ)
+        self._service, self._environ = Service(path, environ), environ
+        self._is_closed = False
 
     async def __aenter__(self) -> Self:
+        if self._is_closed:
+            self._service, self._is_closed = Service(self._service.places.project, self._environ), False
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -50,6 +54,7 @@ class Project:
         try:
             await self._service.drain()
         finally:
+            self._is_closed = True
             await self._service.close()
 
     async def list(self) -> builtins.list[Workflow]:
@@ -71,7 +76,7 @@ class Project:
     ) -> Reply:
         """Cancelling this call cancels its run, unless the run is waiting or has a key to be found by."""
         with self._masked():
-            if not isinstance(given := _plain({} if inputs is None else inputs), dict):
+            if not isinstance(given := _given({} if inputs is None else inputs), dict):
                 raise FlowError("bad_arguments", "`inputs` must be a map from each input's name to its value")
             workflow = await self._service.exposed(name)
             [run] = await self._service.runs.start(workflow, [given], Options(idempotency_key=idempotency_key))
@@ -93,7 +98,7 @@ class Project:
     ) -> Reply:
         """Answer a wait, or send a signal. Pass `by_person` only for what a person chose, never for a model."""
         with self._masked():
-            await self._service.runs.answers.give(run, id, _plain(answer), _PERSON if by_person is True else _PROGRAM)
+            await self._service.runs.answers.give(run, id, _given(answer), _PERSON if by_person is True else _PROGRAM)
         return await self.status(run, wait=wait)
 
     async def read(self, run: str, expr: str = "result") -> Json:
@@ -115,6 +120,16 @@ class Project:
             yield
         except FlowError as error:
             raise FlowError(error.code, self._service.environment.secrets.redact(error.message)) from None
+
+
+def _given(value: object) -> Json:
+    """JSON would carry NaN and infinity as null, which an input's default would then replace."""
+    plain = _plain(value)
+    try:
+        json.dumps(dict(value) if isinstance(value, Mapping) else value, allow_nan=False, skipkeys=True, default=repr)
+    except ValueError as error:
+        raise FlowError("bad_arguments", f"the value is not JSON: {error}") from None
+    return plain
 
 
 def _plain(value: object) -> Json:

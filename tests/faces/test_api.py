@@ -119,3 +119,18 @@ def test_a_refusal_is_raised_with_its_code_and_no_secret(project, call, argument
         call(*arguments)
     assert refused.value.code == code
     assert "secret" not in str(refused.value)
+
+
+@pytest.mark.parametrize("number", [float("nan"), float("inf")])
+def test_a_number_that_json_lacks_is_refused(project, call, number):
+    project.workflow("job", "inputs: {n: {type: number, default: 5}}\nsteps: [{id: a, type: value, value: 1}]")
+    with pytest.raises(api.FlowError, match="not JSON"):
+        call("run", "job", {"n": number})
+
+
+def test_a_project_can_be_entered_again(project):
+    project.workflow("job", "steps: [{id: a, type: value, value: 1}]")
+    opened = api.Project(project.dir, environ=project.env)
+    for _ in range(2):
+        with project.portal.wrap_async_context_manager(opened):
+            assert project.portal.call(opened.run, "job")["result"] == 1

@@ -342,3 +342,9 @@ def test_a_retried_agent_makes_its_calls_afresh(project, model):
     project.write("a.txt", "new")
     assert project.call("workflow_control", run=run, action="retry")["result"] == "Done."
     assert json.loads(model.results()[0])["result"] == "new"
+
+
+def test_a_failure_after_calls_says_that_a_retry_may_repeat_them(project, model):
+    model.says(append("paid"), failure(400))
+    reply = project.run(agent("script"))
+    assert (reply["status"], "may repeat its calls" in reply["next"]) == ("failed", True)

@@ -50,7 +50,10 @@ def _after_failure(reply: Reply) -> str:
     if reply["error"]["code"] in ("rejected", "abandoned"):
         return "The answer was no. Don't try again unless you are asked to."
     again = "Fix the inputs or the workflow, then workflow_start with `reuse` to keep the finished steps."
-    return again if "cleanup" in reply else f"{again} If the cause has passed, workflow_control retry."
+    if "cleanup" not in reply:
+        again += " If the cause has passed, workflow_control retry."
+    has_an_agent_acted = reply.get("usage", {}).get("tool_calls")
+    return f"{again} An agent that failed starts anew, and may repeat its calls." if has_an_agent_acted else again
 
 
 def wait_json(wait: WaitRow) -> Reply:
