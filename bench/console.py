@@ -14,8 +14,8 @@ from time import perf_counter
 import httpx
 
 from bench.table import markdown
+from flowtool.service.runs.starting import Options
 from flowtool.service.service import Service
-from flowtool.service.starting import Options
 
 RUNS, WAITS, ITEMS, OUTPUT_BYTES = 10_000, 200, 5_000, 100_000_000
 TARGET_MS = 200

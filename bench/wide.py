@@ -21,8 +21,8 @@ from bench.project import Project, ms, scratch_folder
 from bench.serving import serve
 from bench.table import figure, markdown
 from bench.waits import definition
-from flowtool.language.limits import Limits
-from flowtool.runtime.local.retention import sweep
+from flowtool.language.settings.limits import Limits
+from flowtool.runtime.storage.retention import sweep
 
 STORED_RUNS = 100_000
 HEAVY_LIBRARIES = ("pydantic_ai", "openai", "anthropic", "google.genai", "genai_prices", "a2a")

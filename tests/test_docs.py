@@ -5,7 +5,7 @@ from dataclasses import fields
 
 import pytest
 
-from flowtool.language.limits import Limits
+from flowtool.language.settings.limits import Limits
 from support.people import consent
 from support.project import REPOSITORY
 from support.web import Reply, Web

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from flowtool.language.cel import FUNCTIONS, Budget, ExpressionError, compile_expression
-from flowtool.language.limits import Limits
-from flowtool.language.source import Reading
+from flowtool.language.settings.limits import Limits
 from flowtool.language.template import TemplateCompiler
+from flowtool.language.text.source import Reading
 
 PAGE = (Path(__file__).parents[1] / "docs" / "expressions.md").read_text(encoding="utf-8")
 SCOPE = json.loads(re.search(r"```json\n(.*?)```", PAGE, re.S)[1])

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Self
 
 from flowtool.errors import FlowError
-from flowtool.service.answers import Answerer
 from flowtool.service.replies import Reply
+from flowtool.service.runs.answers import Answerer
+from flowtool.service.runs.starting import Options
 from flowtool.service.service import Service
-from flowtool.service.starting import Options
 from flowtool.values import Json, decode, encode
 
 __all__ = ["FlowError", "Project", "Reply", "Workflow"]

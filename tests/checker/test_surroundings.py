@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from flowtool.language.build import build_stored
-from flowtool.language.source import Source
-from flowtool.service.checking import check_with_tools
+from flowtool.language.compiling.build import build_stored
+from flowtool.language.text.source import Source
+from flowtool.service.authoring.checking import check_with_tools
 from flowtool.service.service import Service
 from flowtool.step import ToolInfo
 from flowtool.values import encode

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from flowtool.service.saving import version_of
+from flowtool.service.authoring.saving import version_of
 from support.project import Project, eventually
 from support.toolboxes import OLD_SERVER, configure
 

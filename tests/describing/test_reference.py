@@ -3,7 +3,7 @@ import json
 import jsonschema_rs
 import pytest
 
-from flowtool.language.yaml import load_yaml
+from flowtool.language.text.yaml import load_yaml
 from flowtool.service.reference.editor import editor_schema
 from flowtool.service.reference.page import reference_page
 from support.project import REPOSITORY

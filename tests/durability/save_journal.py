@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from flowtool.runtime.local.database import FORMAT
+from flowtool.runtime.storage.database import FORMAT
 from support import everything
 from support.project import Project
 

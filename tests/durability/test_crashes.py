@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 
 import psutil
 
-from flowtool.service import reports
+from flowtool.service.runs import reports
 from flowtool.service.service import Service
 from support import everything
 from support.processes import GRANDCHILDREN, all_gone, is_alive, pids_in

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from flowtool.runtime.local.database import FORMAT
 from flowtool.runtime.places import Places
+from flowtool.runtime.storage.database import FORMAT
 from support import everything
 
 SAVED = sorted(Path(__file__).with_name("journals").glob("format-*.sql"))

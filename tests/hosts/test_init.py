@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from flowtool.language.yaml import load_yaml
-from flowtool.service import examples
+from flowtool.language.text.yaml import load_yaml
 from flowtool.service.service import Service
+from flowtool.service.setup import examples
 from support.toolboxes import call
 
 ECHO = """

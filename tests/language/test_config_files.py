@@ -2,8 +2,8 @@
 
 import pytest
 
-from flowtool.language.config import read_config
-from flowtool.language.issues import Invalid
+from flowtool.language.settings.config import read_config
+from flowtool.language.text.issues import Invalid
 
 
 def users(folder, text):

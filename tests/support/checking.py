@@ -7,11 +7,11 @@ from textwrap import dedent
 import jsonpatch
 
 from flowtool.errors import FlowError
-from flowtool.language.build import Setting, build_workflow
-from flowtool.language.issues import Invalid
-from flowtool.language.limits import Limits
-from flowtool.language.source import Source
-from flowtool.language.yaml import load_yaml
+from flowtool.language.compiling.build import Setting, build_workflow
+from flowtool.language.settings.limits import Limits
+from flowtool.language.text.issues import Invalid
+from flowtool.language.text.source import Source
+from flowtool.language.text.yaml import load_yaml
 
 
 def check(text, children=None, tools=None):

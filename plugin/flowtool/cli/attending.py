@@ -19,8 +19,8 @@ from flowtool.cli.printing import (
 )
 from flowtool.cli.serving import catch_stop_signals
 from flowtool.runtime.local.waits import WaitRow
-from flowtool.service.progress import Follower
 from flowtool.service.replies import Reply
+from flowtool.service.runs.progress import Follower
 from flowtool.service.service import Service
 
 EXIT_CODES = {

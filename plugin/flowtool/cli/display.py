@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Self
 
 from flowtool.cli.printing import duration, plain, receipt_cells, say
-from flowtool.service.progress import News
 from flowtool.service.replies import Reply
+from flowtool.service.runs.progress import News
 
 _MARKS = {
     "succeeded": ("✓", "green"),

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from flowtool.cli.printing import BAD_CALL, DONE, counted, problem_line, say, show, show_json, table
-from flowtool.language.issues import Issue
+from flowtool.language.text.issues import Issue
 from flowtool.service.listing import Listed
 from flowtool.service.replies import issues_reply
 from flowtool.service.service import Service
@@ -36,7 +36,7 @@ def _signature(workflow: Listed) -> str:
 
 
 async def check(service: Service, arguments: Namespace) -> int:
-    from flowtool.service.checking import check_files  # `list` is quicker without the checker
+    from flowtool.service.authoring.checking import check_files  # `list` is quicker without the checker
 
     count, issues = await check_files(service, [Path(name) for name in arguments.files])
     errors = sum(not issue.warning for issue in issues)
@@ -51,7 +51,7 @@ async def check(service: Service, arguments: Namespace) -> int:
 
 
 def with_source(service: Service, issue: Issue) -> str:
-    from flowtool.service.checking import source_line
+    from flowtool.service.authoring.checking import source_line
 
     heading = problem_line(issue.as_json(), "warning" if issue.warning else "error")
     line = source_line(service, issue)

@@ -6,9 +6,9 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from flowtool.cli.printing import DONE, FAILED, say, show, show_json, show_reply
-from flowtool.service import logins
 from flowtool.service.replies import Reply, fitting, room_beside
 from flowtool.service.service import Service
+from flowtool.service.setup import logins
 
 _INSTALLED = {"added": "added {} to {}", "updated": "updated {} in {}", "unchanged": "{} is in {} already"}
 
@@ -44,7 +44,7 @@ async def login(service: Service, arguments: Namespace) -> int:
 
 
 async def doctor(service: Service, arguments: Namespace) -> int:
-    from flowtool.service.doctor import examine
+    from flowtool.service.setup.doctor import examine
 
     findings = await examine(service)
     problems = sum(each.status == "problem" for each in findings)

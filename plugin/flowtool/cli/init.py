@@ -5,11 +5,11 @@ from argparse import Namespace
 
 from flowtool.cli import prompts
 from flowtool.cli.printing import DONE, say, show, show_json
-from flowtool.language.issues import Invalid
-from flowtool.service import examples
+from flowtool.language.text.issues import Invalid
 from flowtool.service.hosts import importing
 from flowtool.service.replies import Reply
 from flowtool.service.service import Service
+from flowtool.service.setup import examples
 from flowtool.values import listing
 
 

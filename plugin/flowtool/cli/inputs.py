@@ -7,7 +7,7 @@ from contextlib import suppress
 from flowtool.errors import FlowError
 from flowtool.language.inputs import Inputs
 from flowtool.language.schemas import types_of
-from flowtool.language.yaml import load_yaml
+from flowtool.language.text.yaml import load_yaml
 from flowtool.values import Json, decode
 
 

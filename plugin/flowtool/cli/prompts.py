@@ -7,8 +7,8 @@ import sys
 from flowtool.cli.printing import say
 from flowtool.errors import FlowError
 from flowtool.runtime.local.waits import WaitRow
-from flowtool.service.answers import TERMINAL
-from flowtool.service.forms import Form
+from flowtool.service.runs.answers import TERMINAL
+from flowtool.service.runs.forms import Form
 from flowtool.service.service import Service
 from flowtool.values import Json, as_text, decode
 

@@ -18,11 +18,11 @@ from flowtool.cli.printing import (
     table,
 )
 from flowtool.errors import FlowError
-from flowtool.service import answers, reports
-from flowtool.service.progress import Follower
 from flowtool.service.replies import Reply
+from flowtool.service.runs import answers, reports
+from flowtool.service.runs.progress import Follower
+from flowtool.service.runs.starting import Options
 from flowtool.service.service import Service
-from flowtool.service.starting import Options
 
 
 async def run(service: Service, arguments: Namespace) -> int:

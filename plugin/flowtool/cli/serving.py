@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from flowtool.cli.printing import DONE, INTERRUPTED, say
 from flowtool.errors import FlowError
-from flowtool.language.engine import NAME
+from flowtool.language.settings.engine import NAME
 from flowtool.service.service import Service
 
 if TYPE_CHECKING:

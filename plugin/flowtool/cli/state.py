@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from flowtool.cli.printing import DONE, say, show_json, show_value
-from flowtool.service import remembered
+from flowtool.service.runs import remembered
 from flowtool.service.service import Service
 
 

@@ -6,7 +6,7 @@ from textwrap import indent
 
 from flowtool.cli.files import with_source
 from flowtool.cli.printing import BAD_CALL, DONE, FAILED, counted, problem_line, show, show_json
-from flowtool.language.issues import Issue
+from flowtool.language.text.issues import Issue
 from flowtool.service.replies import Reply, issues_reply
 from flowtool.service.service import Service
 from flowtool.service.testing.suite import run_tests

@@ -5,8 +5,8 @@ from argparse import Namespace
 from flowtool.cli import prompts
 from flowtool.cli.printing import DONE, FAILED, say, show_reply, table
 from flowtool.errors import FlowError
-from flowtool.service import trust as trusting
 from flowtool.service.service import Service
+from flowtool.service.setup import trust as trusting
 
 _NOTHING = "There is nothing."
 

@@ -7,9 +7,9 @@ from starlette.responses import Response
 from flowtool.console.links import link
 from flowtool.console.site import Routes, Site, reply
 from flowtool.errors import FlowError
-from flowtool.language.source import tool_name
-from flowtool.language.yaml import load_yaml
-from flowtool.service import examples
+from flowtool.language.text.source import tool_name
+from flowtool.language.text.yaml import load_yaml
+from flowtool.service.setup import examples
 from flowtool.values import listing
 
 _STARTER = """\

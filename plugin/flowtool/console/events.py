@@ -10,7 +10,7 @@ from starlette.responses import Response, StreamingResponse
 
 from flowtool.console.site import Routes, Site
 from flowtool.errors import FlowError
-from flowtool.service.lookout import Lookout
+from flowtool.service.browsing.lookout import Lookout
 from flowtool.values import encode
 
 _LOOK_SECONDS = 0.25

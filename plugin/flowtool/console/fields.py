@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from flowtool.service.forms import Form, from_text, plain_type
-from flowtool.service.story import Given
+from flowtool.service.browsing.story import Given
+from flowtool.service.runs.forms import Form, from_text, plain_type
 from flowtool.values import Json, as_text, encode
 
 _BOUNDS = {"minimum": "at least {}", "maximum": "at most {}", "maxLength": "at most {} characters"}

@@ -13,10 +13,10 @@ from flowtool.console.fields import Field
 from flowtool.console.links import pager
 from flowtool.console.site import Routes, Site, reply
 from flowtool.errors import FlowError
-from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.local.waits import WaitRow
-from flowtool.service.answers import Answerer
+from flowtool.runtime.storage.runs import RunRow
 from flowtool.service.replies import Reply
+from flowtool.service.runs.answers import Answerer
 
 _PERSON = Answerer("a person, in the console", True)
 _WAITS_PER_PAGE = 20

@@ -8,9 +8,9 @@ from starlette.requests import Request
 from flowtool.console.links import WHOLE_RUN, here, later, number, pager
 from flowtool.console.site import Site
 from flowtool.errors import FlowError
-from flowtool.service.excerpts import PAGE_BYTES, Stored
+from flowtool.service.browsing.excerpts import PAGE_BYTES, Stored
+from flowtool.service.browsing.story import Story
 from flowtool.service.replies import Reply
-from flowtool.service.story import Story
 from flowtool.values import encode
 
 _PARTS_PER_PAGE = 25

@@ -8,8 +8,8 @@ from flowtool.console.links import pager
 from flowtool.console.panel import Panel
 from flowtool.console.site import Routes, Site, reply
 from flowtool.console.timeline import timeline
+from flowtool.service.browsing.story import Story
 from flowtool.service.replies import Reply
-from flowtool.service.story import Story
 
 _RUNS_PER_PAGE = 50
 _WAITS_SHOWN = 3

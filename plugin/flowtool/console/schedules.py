@@ -9,8 +9,8 @@ from flowtool.console.links import later, link, number
 from flowtool.console.site import Routes, Site, reply
 from flowtool.errors import FlowError
 from flowtool.language.model import Workflow
-from flowtool.service.forms import from_text
 from flowtool.service.replies import Reply
+from flowtool.service.runs.forms import from_text
 from flowtool.service.schedules import act
 from flowtool.values import clip
 

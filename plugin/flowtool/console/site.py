@@ -13,11 +13,11 @@ from flowtool.console.fields import Fields
 from flowtool.console.gate import Keys
 from flowtool.console.rendering import Wording, load_templates
 from flowtool.errors import FlowError
-from flowtool.service.editing import Editor
-from flowtool.service.inbox import Inbox
+from flowtool.service.authoring.editing import Editor
+from flowtool.service.browsing.inbox import Inbox
+from flowtool.service.browsing.stories import Stories
+from flowtool.service.browsing.story import Given
 from flowtool.service.service import Service
-from flowtool.service.stories import Stories
-from flowtool.service.story import Given
 from flowtool.values import Json, decode, encode
 
 T = TypeVar("T")

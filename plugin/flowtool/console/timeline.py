@@ -7,8 +7,8 @@ from starlette.requests import Request
 
 from flowtool.console.links import Pager, pager
 from flowtool.engine.run import Receipt
+from flowtool.service.browsing.story import Story
 from flowtool.service.replies import Reply
-from flowtool.service.story import Story
 
 _ROWS_PER_PAGE = 100
 _ALL_ROWS_UP_TO = 40

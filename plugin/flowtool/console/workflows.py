@@ -10,9 +10,9 @@ from starlette.responses import Response
 from flowtool.console.links import link
 from flowtool.console.schedules import schedules_of
 from flowtool.console.site import Routes, Site, reply
-from flowtool.language.issues import Invalid
+from flowtool.language.text.issues import Invalid
 from flowtool.service.graph import graph_of
-from flowtool.service.starting import Options
+from flowtool.service.runs.starting import Options
 
 _VERSIONS_SHOWN = 50
 

@@ -10,7 +10,7 @@ from flowtool.engine.pacing import Slots
 from flowtool.engine.run import Halt, Receipt, Run
 from flowtool.engine.scheduler import FIRM, Region
 from flowtool.engine.scope import Outcome, Position, Ref, Variable
-from flowtool.language.inner import GIVEN
+from flowtool.language.compiling.inner import GIVEN
 from flowtool.language.model import Action, Node
 from flowtool.language.syntax import DEFAULT_TIMEOUT
 from flowtool.step import Callee, Usage

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from flowtool.errors import FlowError
-from flowtool.language.issues import choices
-from flowtool.language.repairs import put
 from flowtool.language.schemas import Schema, read_schema
-from flowtool.language.source import Reading
+from flowtool.language.text.issues import choices
+from flowtool.language.text.repairs import put
+from flowtool.language.text.source import Reading
 from flowtool.values import Json
 
 # Hosts drop, or refuse every tool over, a property with any other name.

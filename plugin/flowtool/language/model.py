@@ -10,11 +10,11 @@ from typing import Generic, TypeAlias, TypeVar
 
 from flowtool.language.check.shapes import ANY, Shape
 from flowtool.language.inputs import Inputs
-from flowtool.language.issues import Issue
 from flowtool.language.schemas import Schema
-from flowtool.language.source import Source
 from flowtool.language.syntax import Rounds, Settings, Spending, Whole
 from flowtool.language.template import Site, Template
+from flowtool.language.text.issues import Issue
+from flowtool.language.text.source import Source
 from flowtool.step import Callee, Keys, ModelStep, Remembering, Step, TurnTaking, has_expression
 from flowtool.values import Json, Location, as_text, encode
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 from ipaddress import ip_address
 
-from flowtool.language.issues import choices
+from flowtool.language.text.issues import choices
 
 KINDS = ("script", "tool", "http", "read", "write", "secret", "model", "save", "schedule", "step")
 SCRATCH = "$RUN_DIR"

@@ -4,8 +4,8 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
 from flowtool.errors import FlowError
-from flowtool.language.issues import choices
 from flowtool.language.syntax import CONTROL_TYPES, Control
+from flowtool.language.text.issues import choices
 from flowtool.step import Step
 from flowtool.values import Json
 

@@ -6,9 +6,9 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from flowtool.language.check.words import SCHEMA_KEYS, SCHEMA_TYPES
-from flowtool.language.issues import choices, dotted
-from flowtool.language.repairs import Patch, put, rename
-from flowtool.language.source import Reading
+from flowtool.language.text.issues import choices, dotted
+from flowtool.language.text.repairs import Patch, put, rename
+from flowtool.language.text.source import Reading
 from flowtool.step.spelling import meant
 from flowtool.values import Json, Location, as_text, clip
 

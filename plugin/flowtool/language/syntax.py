@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, PositiveInt, StrictBool, WithJsonSchema, model_validator
 
-from flowtool.language.engine import Name
+from flowtool.language.settings.engine import Name
 from flowtool.step import Budget, Duration, Keys, Text
 from flowtool.step.keys import seconds
 from flowtool.values import Json, as_text

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from flowtool.errors import FlowError
 from flowtool.language.cel import Budget, Expression, ExpressionError, compile_expression
-from flowtool.language.repairs import Edit
-from flowtool.language.source import Reading
+from flowtool.language.text.repairs import Edit
+from flowtool.language.text.source import Reading
 from flowtool.step import has_expression
 from flowtool.step.keys import NULL_FOR_TEXT
 from flowtool.step.pieces import Unclosed, split

@@ -6,11 +6,11 @@ from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from flowtool.language.config import Config, read_config
+from flowtool.language.settings.config import Config, read_config
 from flowtool.runtime.effort import TimeSlice
 from flowtool.runtime.places import Places, stamp
 from flowtool.runtime.processes import SERVER_MARK, STEP_MARK
-from flowtool.runtime.secrets import Secrets
+from flowtool.runtime.secrecy.secrets import Secrets
 from flowtool.values import Json
 
 if TYPE_CHECKING:

@@ -28,7 +28,7 @@ from mcp_types import (
 )
 
 from flowtool import __version__
-from flowtool.language.issues import choices
+from flowtool.language.text.issues import choices
 from flowtool.runtime import tracing
 from flowtool.server.changes import Changes
 from flowtool.server.definitions import FIXED_TOOLS, INSTRUCTIONS, workflow_tool

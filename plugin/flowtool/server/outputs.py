@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from flowtool.language.schemas import Schema
-from flowtool.runtime.masking import MASK
+from flowtool.runtime.secrecy.masking import MASK
 from flowtool.service.replies import Reply
 from flowtool.values import Json, encode
 
@@ -34,7 +34,7 @@ def conforming(reply: Reply, result_schema: Json) -> Reply:
     """A result fitted its schema before its secrets were masked. If it no longer does, it goes as a preview."""
     if MASK.encode() not in encode(reply.get("result")) or not Schema(reply_schema(result_schema)).misfits(reply, ""):
         return reply
-    from flowtool.runtime.previews import preview
+    from flowtool.runtime.outputs.previews import preview
 
     rest = {key: value for key, value in reply.items() if key != "result"}
     advice = "With its secrets masked, the result does not fit its schema. Take it with workflow_read."

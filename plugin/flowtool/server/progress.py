@@ -5,8 +5,8 @@ from collections.abc import Awaitable
 
 from mcp.server.session import ServerSession
 
-from flowtool.service.progress import Follower, News
 from flowtool.service.replies import Reply
+from flowtool.service.runs.progress import Follower, News
 from flowtool.values import clip
 
 _LOOK_SECONDS = 0.1

@@ -6,8 +6,8 @@ from contextlib import suppress
 from mcp import MCPError
 from mcp_types import INVALID_PARAMS, Completion, CompletionArgument, Prompt, PromptArgument
 
-from flowtool.language.issues import choices
 from flowtool.language.schemas import types_of
+from flowtool.language.text.issues import choices
 from flowtool.service.listing import Listed
 from flowtool.values import Json, as_text, clip, decode, encode, listing
 

@@ -15,12 +15,12 @@ from flowtool.language.schemas import Schema
 from flowtool.server.definitions import FIXED_TOOLS
 from flowtool.server.dialogs import Dialogs
 from flowtool.server.progress import with_progress
-from flowtool.service import composing
-from flowtool.service.answers import MODEL
-from flowtool.service.progress import Follower
+from flowtool.service.authoring import composing
 from flowtool.service.replies import Reply
+from flowtool.service.runs.answers import MODEL
+from flowtool.service.runs.progress import Follower
+from flowtool.service.runs.starting import Options
 from flowtool.service.service import Service
-from flowtool.service.starting import Options
 from flowtool.values import Json
 
 _ENFORCED: dict[str, Json] = {

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from flowtool.errors import FlowError
 from flowtool.language.cel import Expression, compile_expression
-from flowtool.language.issues import choices
+from flowtool.language.text.issues import choices
 from flowtool.step.pieces import Unclosed, split
 
 _QUERY_NAMES = ("result", "steps", "inputs")

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flowtool.errors import FlowError
-from flowtool.language.config import Config
-from flowtool.language.issues import Invalid, Issue, choices
-from flowtool.language.source import Source, read_text, tool_name
-from flowtool.runtime.confinement import fixed_refusal
+from flowtool.language.settings.config import Config
+from flowtool.language.text.issues import Invalid, Issue, choices
+from flowtool.language.text.source import Source, read_text, tool_name
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.places import stamp
+from flowtool.runtime.powers.confinement import fixed_refusal
 from flowtool.step import ToolInfo
 
 if TYPE_CHECKING:
@@ -147,7 +147,7 @@ class Library:
     def _build(
         self, source: Source, callers: tuple[str, ...], depends: Stamps, known_tools: KnownTools = _no_tools
     ) -> "Workflow":
-        from flowtool.language.build import Setting, build_workflow
+        from flowtool.language.compiling.build import Setting, build_workflow
 
         def find(child: str) -> "Workflow":
             return self._get(tool_name(child), (*callers, source.name), depends)

@@ -10,8 +10,8 @@ import msgspec
 
 from flowtool import __version__
 from flowtool.errors import FlowError
-from flowtool.language.issues import Invalid, Issue
-from flowtool.language.limits import Limits
+from flowtool.language.settings.limits import Limits
+from flowtool.language.text.issues import Invalid, Issue
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.places import stamp
 from flowtool.service.library import Library, Stamps

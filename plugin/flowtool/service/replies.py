@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import TypeAlias
 
 from flowtool.errors import FlowError
-from flowtool.language.issues import Invalid, Issue
+from flowtool.language.text.issues import Invalid, Issue
 from flowtool.values import REPLY_BYTES, Json, cut, encode, is_shallow
 
 Reply: TypeAlias = dict[str, Json]

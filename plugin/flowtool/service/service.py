@@ -19,7 +19,7 @@ from flowtool.values import Json
 
 if TYPE_CHECKING:
     from flowtool.language.model import Workflow
-    from flowtool.service.runs import RunService
+    from flowtool.service.runs.service import RunService
 
 log = logging.getLogger("flowtool")
 
@@ -40,15 +40,15 @@ class Service:
 
     @cached_property
     def runs(self) -> "RunService":
-        from flowtool.service.runs import RunService
-        from flowtool.service.saving import save
+        from flowtool.service.authoring.saving import save
+        from flowtool.service.runs.service import RunService
 
         self.environment.errands.update(save=partial(save, self), schedule=self._set_schedule)
         return RunService(self.environment)
 
     def may_start(self, server: str) -> bool:
         """Whether an MCP server may be started only to look at it: the project's own need the user's trust."""
-        from flowtool.runtime.permit import server_trust
+        from flowtool.runtime.powers.permit import server_trust
 
         trust = server_trust(self.environment.config, server)
         return trust is None or (self._has_journal() and trust in self.runs.store.grants.for_definition())
@@ -76,7 +76,7 @@ class Service:
     async def _ready(self, workflow: "Workflow") -> "Workflow":
         """Checked against its servers' tools and this machine's models too. A call trusts the file and its servers."""
         if workflow.needs_more_checks:
-            from flowtool.service.checking import require_ready
+            from flowtool.service.authoring.checking import require_ready
 
             await require_ready(self, workflow, is_called=True)
         return workflow

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 
 from flowtool.language.model import Workflow
-from flowtool.language.repairs import Edit, texts
-from flowtool.language.source import Reading
+from flowtool.language.text.repairs import Edit, texts
+from flowtool.language.text.source import Reading
 from flowtool.step import FlowError
 from flowtool.step.pieces import split
 from flowtool.values import clip

@@ -23,10 +23,10 @@ from flowtool.language.check.shapes import (
     record,
     union,
 )
+from flowtool.language.compiling.references import fields_of
 from flowtool.language.model import Action, Block, Branch, Call, Group, Loop, Node, Stop, Workflow
-from flowtool.language.references import fields_of
-from flowtool.language.source import Reading
 from flowtool.language.template import Site, Template
+from flowtool.language.text.source import Reading
 from flowtool.step import Outline, Step
 from flowtool.values import Json, Location
 

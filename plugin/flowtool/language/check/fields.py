@@ -7,8 +7,8 @@ from flowtool.language.cel.tree import Select
 from flowtool.language.check.findings import Findings
 from flowtool.language.check.shapes import ANY, Shape
 from flowtool.language.check.words import OUTPUT_WORDS, STATUSES, STEP_FIELDS
-from flowtool.language.issues import choices
 from flowtool.language.model import Action, Node
+from flowtool.language.text.issues import choices
 from flowtool.step.spelling import meant, misspelling
 
 

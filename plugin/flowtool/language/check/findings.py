@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from flowtool.language.cel.tree import Node, field_of
-from flowtool.language.repairs import Edit
-from flowtool.language.source import Reading
 from flowtool.language.template import Site
+from flowtool.language.text.repairs import Edit
+from flowtool.language.text.source import Reading
 from flowtool.values import clip
 
 

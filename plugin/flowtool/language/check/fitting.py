@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from flowtool.language.check.shapes import Shape, of_schema
 from flowtool.language.inputs import Inputs
-from flowtool.language.issues import choices, dotted
-from flowtool.language.repairs import put, rename
 from flowtool.language.schemas import Schema, respell, shorten
-from flowtool.language.source import Reading
+from flowtool.language.text.issues import choices, dotted
+from flowtool.language.text.repairs import put, rename
+from flowtool.language.text.source import Reading
 from flowtool.step import has_expression
 from flowtool.step.spelling import meant, misspelling
 from flowtool.values import Json, Location

@@ -8,10 +8,10 @@ from typing import NamedTuple, get_args
 from flowtool.errors import FlowError
 from flowtool.language.cel import compile_expression
 from flowtool.language.check.words import KEY_HINTS, KEYS, VALUES
-from flowtool.language.issues import choices
 from flowtool.language.registry import step_type, type_names
-from flowtool.language.repairs import Patch, add, move, put, remove, rename, texts
 from flowtool.language.template import Template
+from flowtool.language.text.issues import choices
+from flowtool.language.text.repairs import Patch, add, move, put, remove, rename, texts
 from flowtool.step import Keys, Step
 from flowtool.step.pieces import split
 from flowtool.step.spelling import folded, meant, misspelling

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from flowtool.language.cel.tree import Node, Path, children, path_of
 from flowtool.language.check.findings import Findings
 from flowtool.language.check.words import NAME_HINTS, NAMES
-from flowtool.language.issues import choices
+from flowtool.language.text.issues import choices
 from flowtool.step.spelling import meant
 
 

@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from flowtool.language.cel import tree
 from flowtool.language.check.findings import Findings
 from flowtool.language.model import Action, Block, Branch, Call, Node, Stop, Workflow, walk
-from flowtool.language.source import Reading
+from flowtool.language.text.source import Reading
 from flowtool.step import Outline
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from flowtool.language.issues import Invalid, Issue
-from flowtool.language.yaml import UNSEEN_PROBLEMS, Document
+from flowtool.language.text.issues import Invalid, Issue
+from flowtool.language.text.yaml import UNSEEN_PROBLEMS, Document
 from flowtool.values import clip
 
 _MOST_LINES = 100

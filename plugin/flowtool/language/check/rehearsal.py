@@ -13,9 +13,9 @@ from typing import TypeAlias, TypeVar
 import jsonpatch
 from jsonpointer import JsonPointer, JsonPointerException
 
-from flowtool.language.issues import Issue, pointer
-from flowtool.language.repairs import Patch
-from flowtool.language.yaml import Document
+from flowtool.language.text.issues import Issue, pointer
+from flowtool.language.text.repairs import Patch
+from flowtool.language.text.yaml import Document
 from flowtool.values import Location, encode
 
 T = TypeVar("T")

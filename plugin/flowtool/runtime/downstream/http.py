@@ -12,7 +12,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import SessionNotFoundError
 
 from flowtool.errors import FlowError
-from flowtool.language.servers import ServerEntry
+from flowtool.language.settings.servers import ServerEntry
 from flowtool.runtime.downstream.login import Login
 from flowtool.step.bounded import Bounded
 from flowtool.values import listing

@@ -9,7 +9,7 @@ from mcp.client import oauth
 from pydantic import ValidationError
 
 from flowtool.errors import FlowError
-from flowtool.language.servers import OAuth, ServerEntry
+from flowtool.language.settings.servers import OAuth, ServerEntry
 
 
 class Login:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from flowtool.errors import FlowError
-from flowtool.language.servers import ServerEntry
+from flowtool.language.settings.servers import ServerEntry
 from flowtool.runtime.downstream.fleet import Fleet
 from flowtool.runtime.downstream.link import Link, SessionExpired
 from flowtool.runtime.downstream.variables import fill_variables

@@ -18,7 +18,7 @@ import anyio
 from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCMessage, jsonrpc_message_adapter
 
-from flowtool.language.servers import ServerEntry
+from flowtool.language.settings.servers import ServerEntry
 
 _GRACE_SECONDS = 0.5
 _LAST_WORDS_SECONDS = 0.1

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from flowtool.language.servers import ServerEntry
+from flowtool.language.settings.servers import ServerEntry
 from flowtool.runtime.variables import REFERENCE, fill_text
 
 

@@ -85,7 +85,7 @@ def _json_error(error: ValueError, source: bytes, first_line: int) -> ValueError
 
 
 def _yaml(raw: bytes, encoding: str) -> Json:
-    from flowtool.language.yaml import load_yaml
+    from flowtool.language.text.yaml import load_yaml
 
     text = to_exact_text(raw, encoding)
     try:

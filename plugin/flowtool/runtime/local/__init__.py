@@ -1,1 +1,1 @@
-"""The default host: a SQLite journal, shared by the processes of one machine."""
+"""The default host, which the processes of one machine share."""

@@ -11,18 +11,18 @@ from flowtool.engine.operations import Authorize, Execute, Operation, Sleep, Tes
 from flowtool.engine.scope import Outcome
 from flowtool.errors import FlowError
 from flowtool.runtime import tracing
-from flowtool.runtime.effects import Effect, is_idempotent, permit_at
 from flowtool.runtime.effort import TooHeavy
-from flowtool.runtime.executor import Executor
-from flowtool.runtime.local.consent import authorize
+from flowtool.runtime.execution.effects import Effect, is_idempotent, permit_at
+from flowtool.runtime.execution.executor import Executor
+from flowtool.runtime.execution.memo import Memo
+from flowtool.runtime.execution.replay import Replay
+from flowtool.runtime.execution.summary import summarize, unkept_ending
 from flowtool.runtime.local.idling import Idling
-from flowtool.runtime.local.replay import Replay
-from flowtool.runtime.local.retention import folder_bytes
-from flowtool.runtime.local.state import changes_of
-from flowtool.runtime.memo import Memo
+from flowtool.runtime.powers.consent import authorize
 from flowtool.runtime.processes import STEP_MARK, end_marked, step_mark
 from flowtool.runtime.records import Begun, Cancelled, Entry, Output, Record
-from flowtool.runtime.summary import summarize, unkept_ending
+from flowtool.runtime.storage.retention import folder_bytes
+from flowtool.runtime.storage.state import changes_of
 from flowtool.values import encode
 
 _STAY_SECONDS = 1.0

@@ -8,19 +8,19 @@ from contextlib import suppress
 from functools import lru_cache, partial
 
 from flowtool.errors import FlowError
-from flowtool.language.build import build_stored
-from flowtool.language.engine import Engine
-from flowtool.language.issues import Invalid
-from flowtool.language.limits import Limits
+from flowtool.language.compiling.build import build_stored
 from flowtool.language.model import Workflow
+from flowtool.language.settings.engine import Engine
+from flowtool.language.settings.limits import Limits
+from flowtool.language.text.issues import Invalid
 from flowtool.runtime.environment import Environment
+from flowtool.runtime.execution.replay import Replay
 from flowtool.runtime.local.host import LocalHost
-from flowtool.runtime.local.replay import Replay
-from flowtool.runtime.local.retention import sweep
-from flowtool.runtime.local.runs import RunRow
-from flowtool.runtime.local.store import Store
 from flowtool.runtime.processes import SERVER_MARK, end_groups, end_marked
 from flowtool.runtime.records import Entry, Letter, Restart
+from flowtool.runtime.storage.retention import sweep
+from flowtool.runtime.storage.runs import RunRow
+from flowtool.runtime.storage.store import Store
 from flowtool.values import encode
 
 log = logging.getLogger("flowtool")

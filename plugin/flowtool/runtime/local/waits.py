@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec.json import Decoder
 
-from flowtool.runtime.local.database import Database
 from flowtool.runtime.records import Asked, Blob
+from flowtool.runtime.storage.database import Database
 from flowtool.values import encode
 
 _ASKED = Decoder(Asked)

@@ -16,13 +16,13 @@ from flowtool.engine.operations import Authorize, Execute, Operation, TestIdempo
 from flowtool.engine.scope import Outcome
 from flowtool.errors import FlowError
 from flowtool.runtime import tracing
-from flowtool.runtime.effects import Effect, is_idempotent, permit_at
 from flowtool.runtime.effort import QUICK_SECONDS, work
-from flowtool.runtime.local.consent import authorize
-from flowtool.runtime.local.overview import Overview
-from flowtool.runtime.local.state import changes_of
+from flowtool.runtime.execution.effects import Effect, is_idempotent, permit_at
+from flowtool.runtime.execution.summary import can_retry, summarize, unkept_ending
+from flowtool.runtime.powers.consent import authorize
 from flowtool.runtime.records import Begun, Cancelled, Letter, Output, Record, Restart
-from flowtool.runtime.summary import can_retry, summarize, unkept_ending
+from flowtool.runtime.storage.overview import Overview
+from flowtool.runtime.storage.state import changes_of
 from flowtool.runtime.temporal.bucket import DAMAGED, UNREACHABLE, off_loop, unless_damaged
 from flowtool.runtime.temporal.formats import Claim, Closed, Commit, Envelope, Opened, Parcel, in_run
 from flowtool.runtime.temporal.journal import Journal

@@ -10,9 +10,9 @@ from pathlib import Path
 from threading import Lock
 
 from flowtool.errors import FlowError
-from flowtool.runtime.artifacts import Artifacts
+from flowtool.runtime.outputs.artifacts import Artifacts
 from flowtool.runtime.records import Blob
-from flowtool.runtime.secrets import Secrets
+from flowtool.runtime.secrecy.secrets import Secrets
 from flowtool.runtime.temporal.bucket import Bucket, off_loop
 from flowtool.runtime.temporal.formats import in_run
 

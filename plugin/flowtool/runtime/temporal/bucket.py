@@ -18,7 +18,7 @@ from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import LocalStore, S3Store
 
 from flowtool.errors import FlowError
-from flowtool.runtime.artifacts import storing
+from flowtool.runtime.outputs.artifacts import storing
 from flowtool.values import clip, decode
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, Tele
 from temporalio.service import RPCError
 
 from flowtool.errors import FlowError
-from flowtool.language.engine import Temporal
+from flowtool.language.settings.engine import Temporal
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.temporal.workflow import LETTER, NAME, NEWS, Start, queue_of
 from flowtool.runtime.variables import fill_text

@@ -10,10 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from flowtool.errors import FlowError
-from flowtool.runtime.local.database import Database
-from flowtool.runtime.local.grants import Grants
-from flowtool.runtime.local.schedules import Overtaken, Schedule, Schedules
-from flowtool.runtime.local.state import Change, State
+from flowtool.runtime.storage.database import Database
+from flowtool.runtime.storage.grants import Grants
+from flowtool.runtime.storage.schedules import Overtaken, Schedule, Schedules
+from flowtool.runtime.storage.state import Change, State
 from flowtool.runtime.temporal.bucket import Bucket
 from flowtool.runtime.temporal.formats import digest
 from flowtool.values import Json, encode

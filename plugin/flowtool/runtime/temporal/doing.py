@@ -15,8 +15,8 @@ from math import inf
 from flowtool.engine.operations import Execute
 from flowtool.errors import FlowError
 from flowtool.runtime import tracing
-from flowtool.runtime.effects import Effect
-from flowtool.runtime.memo import name_of
+from flowtool.runtime.execution.effects import Effect
+from flowtool.runtime.execution.memo import name_of
 from flowtool.runtime.records import Begun, Letter, Record
 from flowtool.runtime.temporal.bucket import UNREACHABLE, off_loop, patiently
 from flowtool.runtime.temporal.formats import Claim, Parcel, turn_name

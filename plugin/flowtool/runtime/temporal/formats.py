@@ -5,8 +5,8 @@ from hashlib import sha256
 
 from msgspec import Struct, field
 
-from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.records import Asked, Begun, Entry, Letter, Record
+from flowtool.runtime.storage.runs import RunRow
 from flowtool.runtime.temporal.bucket import Bucket
 from flowtool.values import encode
 

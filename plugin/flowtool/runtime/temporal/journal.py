@@ -7,12 +7,12 @@ from flowtool.engine.operations import Evaluate, Execute, Operation, Sleep, Wait
 from flowtool.engine.scope import Position
 from flowtool.language.model import Workflow
 from flowtool.runtime.environment import Environment
-from flowtool.runtime.executor import Executor
+from flowtool.runtime.execution.executor import Executor
+from flowtool.runtime.execution.memo import Memo
+from flowtool.runtime.execution.replay import Replay
 from flowtool.runtime.local.idling import Idling
-from flowtool.runtime.local.replay import Replay
-from flowtool.runtime.local.runs import RunRow
-from flowtool.runtime.memo import Memo
 from flowtool.runtime.records import Record
+from flowtool.runtime.storage.runs import RunRow
 from flowtool.runtime.temporal.artifacts import SharedArtifacts
 from flowtool.runtime.temporal.formats import turn_name
 from flowtool.runtime.temporal.mirror import Mirror

@@ -8,7 +8,7 @@ from contextlib import suppress
 from flowtool.errors import FlowError
 from flowtool.language.model import Workflow
 from flowtool.runtime.environment import Environment
-from flowtool.runtime.local.runs import RunRow
+from flowtool.runtime.storage.runs import RunRow
 from flowtool.runtime.temporal.journal import Journal
 from flowtool.runtime.temporal.mirror import Mirror
 

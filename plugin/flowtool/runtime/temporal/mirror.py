@@ -7,12 +7,12 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from flowtool.errors import FlowError
-from flowtool.language.source import Source
+from flowtool.language.text.source import Source
 from flowtool.runtime.environment import Environment
-from flowtool.runtime.local.runs import RunRow
-from flowtool.runtime.local.store import Store
 from flowtool.runtime.records import Letter, Mandate
-from flowtool.runtime.secrets import Secrets
+from flowtool.runtime.secrecy.secrets import Secrets
+from flowtool.runtime.storage.runs import RunRow
+from flowtool.runtime.storage.store import Store
 from flowtool.runtime.temporal import retention
 from flowtool.runtime.temporal.artifacts import SharedArtifacts
 from flowtool.runtime.temporal.bucket import Bucket, off_loop

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from flowtool.runtime.local.replay import Replay
+from flowtool.runtime.execution.replay import Replay
 from flowtool.runtime.records import Entry
 from flowtool.runtime.temporal import retention
 from flowtool.runtime.temporal.bucket import off_loop

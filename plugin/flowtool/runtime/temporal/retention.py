@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from flowtool.language.limits import Limits
+from flowtool.language.settings.limits import Limits
 from flowtool.runtime.temporal.bucket import Bucket, unless_damaged
 from flowtool.runtime.temporal.formats import Commit, Header, in_run, key_name, last_page
 

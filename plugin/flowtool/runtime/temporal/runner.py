@@ -9,14 +9,14 @@ from contextlib import suppress
 from typing import Any
 
 from flowtool.errors import FlowError
-from flowtool.language.engine import Engine
-from flowtool.language.limits import Limits
 from flowtool.language.model import Workflow
+from flowtool.language.settings.engine import Engine
+from flowtool.language.settings.limits import Limits
 from flowtool.runtime.environment import Environment
 from flowtool.runtime.local.host import LocalHost
 from flowtool.runtime.local.runner import Runner
-from flowtool.runtime.local.runs import RunRow
 from flowtool.runtime.records import Entry, Letter
+from flowtool.runtime.storage.runs import RunRow
 from flowtool.runtime.temporal import retention
 from flowtool.runtime.temporal.bucket import UNREACHABLE, Bucket, off_loop
 from flowtool.runtime.temporal.connection import Connection

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from flowtool.runtime.artifacts import storing
+from flowtool.runtime.outputs.artifacts import storing
 from flowtool.runtime.temporal.bucket import Bucket
 from flowtool.runtime.temporal.formats import in_run
 from flowtool.values import decode, encode

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from flowtool.engine.operations import Execute
     from flowtool.runtime.environment import Environment
-    from flowtool.runtime.local.replay import Replay
+    from flowtool.runtime.execution.replay import Replay
     from flowtool.runtime.records import Record
     from flowtool.runtime.tracing.spans import Spans
 

@@ -27,7 +27,7 @@ from flowtool.engine.operations import Execute
 from flowtool.engine.run import Receipt, Run
 from flowtool.engine.scope import Failure
 from flowtool.language.model import Action, Node
-from flowtool.runtime.local.replay import Replay
+from flowtool.runtime.execution.replay import Replay
 from flowtool.runtime.records import Record
 from flowtool.runtime.tracing.nesting import Nesting
 

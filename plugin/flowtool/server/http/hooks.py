@@ -9,13 +9,13 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from flowtool.errors import FlowError
-from flowtool.language.issues import choices
+from flowtool.language.text.issues import choices
 from flowtool.runtime import tracing
-from flowtool.service.answers import Answerer
-from flowtool.service.notifying import unattended
 from flowtool.service.replies import Reply, refusal
+from flowtool.service.runs.answers import Answerer
+from flowtool.service.runs.notifying import unattended
+from flowtool.service.runs.starting import Options
 from flowtool.service.service import Service
-from flowtool.service.starting import Options
 from flowtool.values import Json, clip, decode, encode
 
 HEALTH = "/health"

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from flowtool.language.issues import Invalid
+from flowtool.language.text.issues import Invalid
 from flowtool.service.catalog.inventory import Inventory
 from flowtool.service.catalog.lists import overview, results
 from flowtool.service.catalog.lookup import look_up, servers_behind

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from flowtool.errors import FlowError
-from flowtool.runtime.masking import MASK
+from flowtool.runtime.secrecy.masking import MASK
+from flowtool.service.authoring.saving import current_text, version_of
 from flowtool.service.catalog.entry import Entry
 from flowtool.service.catalog.inventory import Inventory
 from flowtool.service.catalog.lists import text_page
 from flowtool.service.listing import Listed
 from flowtool.service.replies import Reply, fitting, issues_reply, moment
-from flowtool.service.saving import current_text, version_of
 from flowtool.service.service import Service
 from flowtool.values import clip, cut, listing
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from flowtool.language.config import Config
-from flowtool.runtime.masking import Masker
+from flowtool.language.settings.config import Config
+from flowtool.runtime.secrecy.masking import Masker
 from flowtool.service.catalog.entry import Entry, Kind, parameters
 from flowtool.service.catalog.language import language_entries
 from flowtool.service.catalog.servers import Server

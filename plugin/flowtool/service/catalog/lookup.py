@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import get_args
 
 from flowtool.errors import FlowError
-from flowtool.language.issues import closest
-from flowtool.language.source import tool_name
+from flowtool.language.text.issues import closest
+from flowtool.language.text.source import tool_name
 from flowtool.service.catalog.entry import Entry, Kind
 from flowtool.service.catalog.files import file_detail, kept_version
 from flowtool.service.catalog.inventory import Inventory

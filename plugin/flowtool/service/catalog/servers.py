@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from flowtool.errors import FlowError
 from flowtool.service.service import Service
-from flowtool.service.trust import folder_for_listing
+from flowtool.service.setup.trust import folder_for_listing
 from flowtool.step import ToolInfo
 
 _PATIENCE_SECONDS = 10

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from flowtool.errors import FlowError
-from flowtool.language.yaml import load_yaml
+from flowtool.language.text.yaml import load_yaml
 from flowtool.service.hosts import files
 from flowtool.values import Json
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 
 from flowtool.errors import FlowError
-from flowtool.language.servers import ServerEntry
+from flowtool.language.settings.servers import ServerEntry
 from flowtool.runtime.variables import REFERENCE
 from flowtool.values import Json
 

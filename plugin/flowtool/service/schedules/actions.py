@@ -10,19 +10,19 @@ from msgspec import Struct, convert, to_builtins
 from msgspec.structs import replace
 
 from flowtool.errors import FlowError
-from flowtool.language.issues import choices
 from flowtool.language.model import Workflow
-from flowtool.language.source import tool_name
-from flowtool.runtime.local.schedules import Plan, Schedule
+from flowtool.language.text.issues import choices
+from flowtool.language.text.source import tool_name
 from flowtool.runtime.records import Blob, Mandate
-from flowtool.service.estimates import estimate
+from flowtool.runtime.storage.schedules import Plan, Schedule
+from flowtool.service.authoring.estimates import estimate
 from flowtool.service.replies import Reply
+from flowtool.service.runs.starting import Options
 from flowtool.service.schedules import goals, showing
 from flowtool.service.schedules.cadence import next_tick
 from flowtool.service.schedules.plans import checked_plan
 from flowtool.service.schedules.ticking import paused
 from flowtool.service.service import Service
-from flowtool.service.starting import Options
 from flowtool.values import Json, clip, listing
 
 _ACTIONS = ("set", "list", "get", "pause", "resume", "close")

@@ -6,15 +6,15 @@ from typing import Annotated
 from pydantic import Field
 
 from flowtool.errors import FlowError
-from flowtool.language.issues import Invalid, choices
 from flowtool.language.model import Workflow
-from flowtool.language.source import Source
-from flowtool.language.validation import fill_keys
-from flowtool.runtime.local.runs import RunRow
-from flowtool.runtime.local.schedules import Goal, Schedule
-from flowtool.service.endings import ending_of, problem_in
-from flowtool.service.estimates import model_issues
+from flowtool.language.text.issues import Invalid, choices
+from flowtool.language.text.source import Source
+from flowtool.language.text.validation import fill_keys
+from flowtool.runtime.storage.runs import RunRow
+from flowtool.runtime.storage.schedules import Goal, Schedule
+from flowtool.service.authoring.estimates import model_issues
 from flowtool.service.expressions import compile_query
+from flowtool.service.runs.endings import ending_of, problem_in
 from flowtool.service.service import Service
 from flowtool.step import Budget, Keys
 from flowtool.values import Json, clip, encode

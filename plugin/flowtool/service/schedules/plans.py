@@ -2,7 +2,7 @@
 
 from flowtool.errors import FlowError
 from flowtool.language.model import Workflow
-from flowtool.runtime.local.schedules import Plan
+from flowtool.runtime.storage.schedules import Plan
 from flowtool.service.schedules import cadence, goals
 from flowtool.service.service import Service
 from flowtool.values import Json, encode, is_shallow

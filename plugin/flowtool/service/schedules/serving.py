@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from flowtool.runtime.local.schedules import Overtaken
-from flowtool.service import notifying
-from flowtool.service.endings import problem_in
+from flowtool.runtime.storage.schedules import Overtaken
+from flowtool.service.runs import notifying
+from flowtool.service.runs.endings import problem_in
 from flowtool.service.schedules.ticking import advance, follow_corrected_clock
 from flowtool.service.service import Service
 

@@ -5,9 +5,9 @@ from itertools import islice
 
 from msgspec import to_builtins
 
-from flowtool.runtime.local.schedules import Plan, Schedule, Tick
-from flowtool.service.endings import find_run
+from flowtool.runtime.storage.schedules import Plan, Schedule, Tick
 from flowtool.service.replies import Reply, fitting, room_beside
+from flowtool.service.runs.endings import find_run
 from flowtool.service.schedules.cadence import local_time, next_tick
 from flowtool.service.service import Service
 from flowtool.values import Json, as_text, cut, encode, readable

@@ -10,16 +10,16 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from flowtool.errors import FlowError
-from flowtool.runtime.local.notices import Notice
-from flowtool.runtime.local.runs import RunRow
-from flowtool.runtime.local.schedules import Goal, Schedule, Tick
 from flowtool.runtime.records import RunOptions
-from flowtool.service.endings import ending_of, find_run, problem_in
-from flowtool.service.notifying import notices_of
+from flowtool.runtime.storage.notices import Notice
+from flowtool.runtime.storage.runs import RunRow
+from flowtool.runtime.storage.schedules import Goal, Schedule, Tick
+from flowtool.service.runs.endings import ending_of, find_run, problem_in
+from flowtool.service.runs.notifying import notices_of
+from flowtool.service.runs.starting import Options
 from flowtool.service.schedules import goals
 from flowtool.service.schedules.cadence import next_tick
 from flowtool.service.service import Service
-from flowtool.service.starting import Options
 from flowtool.values import clip
 
 log = logging.getLogger("flowtool")

@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 
 from flowtool.engine.scope import Position
 from flowtool.language.model import Workflow
-from flowtool.language.source import Reading
 from flowtool.language.template import Template
+from flowtool.language.text.source import Reading
 from flowtool.service.testing.syntax import Expect, MockKeys
 from flowtool.service.testing.targets import Target
 from flowtool.values import Json, Location

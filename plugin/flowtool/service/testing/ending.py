@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from flowtool.runtime.summary import error_json, summarize
-from flowtool.runtime.view import View
-from flowtool.service.reading import StepsByPath
+from flowtool.runtime.execution.summary import error_json, summarize
+from flowtool.runtime.execution.view import View
+from flowtool.service.runs.reading import StepsByPath
 from flowtool.service.testing.host import Rehearsal
 from flowtool.service.testing.stage import Stage, shown_keys
 from flowtool.service.testing.targets import find_target

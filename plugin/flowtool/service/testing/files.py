@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from flowtool.errors import FlowError
-from flowtool.language.issues import Invalid, Issue, choices
-from flowtool.language.source import Reading, read_text, tool_name
+from flowtool.language.text.issues import Invalid, Issue, choices
+from flowtool.language.text.source import Reading, read_text, tool_name
 from flowtool.service.library import SUFFIXES
 from flowtool.service.service import Service
 from flowtool.service.testing.cases import Case

@@ -8,8 +8,8 @@ from functools import partial
 
 from flowtool.engine.interpreter import Interpreter
 from flowtool.engine.operations import Execute, Operation, Sleep, TestIdempotent, Wait
-from flowtool.runtime.effects import is_idempotent
 from flowtool.runtime.effort import work
+from flowtool.runtime.execution.effects import is_idempotent
 from flowtool.runtime.records import Asked, Record
 from flowtool.service.testing.stage import Stage
 

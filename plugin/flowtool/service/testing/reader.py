@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from flowtool.errors import FlowError
-from flowtool.language.issues import Invalid, choices
+from flowtool.language.compiling.references import STEP_FIELDS, fields_of
 from flowtool.language.model import Action, Node, Stop, Workflow
-from flowtool.language.references import STEP_FIELDS, fields_of
 from flowtool.language.schemas import Schema, respell
-from flowtool.language.source import Reading
 from flowtool.language.template import Template, TemplateCompiler
-from flowtool.language.validation import check_keys
+from flowtool.language.text.issues import Invalid, choices
+from flowtool.language.text.source import Reading
+from flowtool.language.text.validation import check_keys
 from flowtool.service.testing.cases import Case, Mock, Supply
 from flowtool.service.testing.syntax import CaseKeys, Expect, mock_keys
 from flowtool.service.testing.targets import Target, find_target, signal_targets, with_inner_steps

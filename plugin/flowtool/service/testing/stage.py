@@ -10,18 +10,18 @@ from flowtool.engine.interpreter import INPUTS
 from flowtool.engine.operations import Execute
 from flowtool.engine.scope import Position
 from flowtool.errors import FlowError
-from flowtool.language.issues import Invalid, Issue
 from flowtool.language.model import Action
 from flowtool.language.schemas import Schema, respell
 from flowtool.language.template import Template
-from flowtool.runtime.artifacts import Artifacts
-from flowtool.runtime.effects import Effect, is_idempotent
+from flowtool.language.text.issues import Invalid, Issue
 from flowtool.runtime.environment import Environment
-from flowtool.runtime.executor import Executor
-from flowtool.runtime.memo import Memo
-from flowtool.runtime.outputs import Outputs
+from flowtool.runtime.execution.effects import Effect, is_idempotent
+from flowtool.runtime.execution.executor import Executor
+from flowtool.runtime.execution.memo import Memo
+from flowtool.runtime.execution.view import RunFacts
+from flowtool.runtime.outputs.artifacts import Artifacts
+from flowtool.runtime.outputs.reader import Outputs
 from flowtool.runtime.records import Asked, Begun, Output, Record
-from flowtool.runtime.view import RunFacts
 from flowtool.service.testing.cases import Case, supply_for
 from flowtool.service.testing.standins import StandIn, whole_block
 from flowtool.step import Step

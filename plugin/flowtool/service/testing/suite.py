@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from flowtool.language.issues import Invalid, Issue
+from flowtool.language.text.issues import Invalid, Issue
 from flowtool.service.replies import Reply
 from flowtool.service.service import Service
 from flowtool.service.testing.cases import Case

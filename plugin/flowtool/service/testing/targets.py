@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from flowtool.engine.scope import Frame, Position
 from flowtool.errors import FlowError
-from flowtool.language.issues import choices
 from flowtool.language.model import Action, Call, Loop, Node, Workflow, walk
+from flowtool.language.text.issues import choices
 
 _PART = re.compile(r"([^\[\]]*)((?:\[\d+\])*)")
 _ANY_BLOCKS = "(?:.*/)?"

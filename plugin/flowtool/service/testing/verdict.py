@@ -6,10 +6,10 @@ from itertools import islice
 
 from flowtool.errors import FlowError
 from flowtool.language.cel import compile_expression
-from flowtool.language.issues import dotted
 from flowtool.language.template import Template
-from flowtool.runtime.inspection import holds
-from flowtool.runtime.view import View
+from flowtool.language.text.issues import dotted
+from flowtool.runtime.execution.inspection import holds
+from flowtool.runtime.execution.view import View
 from flowtool.service.replies import Reply
 from flowtool.service.testing.cases import Case
 from flowtool.service.testing.syntax import ExpectedError

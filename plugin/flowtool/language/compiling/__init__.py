@@ -1,0 +1,1 @@
+"""From a parsed file to the model of its workflow."""

@@ -1,0 +1,1 @@
+"""The project's and the user's config files."""

@@ -1,0 +1,1 @@
+"""Turns each of the interpreter's operations into a record, on either host."""

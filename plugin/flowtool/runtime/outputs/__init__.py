@@ -1,0 +1,1 @@
+"""What steps put out: how it is written, kept, read back and previewed."""

@@ -1,0 +1,1 @@
+"""What a step may do, and a person's consent to it."""

@@ -1,0 +1,1 @@
+"""Checking, composing, repairing and saving workflows."""

@@ -1,0 +1,1 @@
+"""Runs and waits as a person looks through them."""

@@ -1,0 +1,1 @@
+"""Getting a project ready: examples, trust, logins and the doctor."""
