@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
+from inspect import getattr_static
 from typing import Generic, TypeAlias, TypeVar
 
 from flowtool.language.check.shapes import ANY, Shape
@@ -49,6 +50,11 @@ class Action:
     @cached_property
     def takes_turns(self) -> bool:
         return issubclass(self.kind, TurnTaking)
+
+    @cached_property
+    def decides_idempotence(self) -> bool:
+        """Its type has its own `is_idempotent`, which may have to wait for a server."""
+        return getattr_static(self.kind, "is_idempotent") is not getattr_static(Step, "is_idempotent")
 
     @cached_property
     def remembers(self) -> bool:

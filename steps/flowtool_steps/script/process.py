@@ -18,6 +18,8 @@ _CHUNK = 2**16
 _STDERR_BYTES = 2**20
 _LAST_BYTES = 4096
 _LOOK_SECONDS = 0.1
+_EXIT_LOOKS = 200
+"""A fraction of a millisecond, where the event loop's shortest sleep is a whole one."""
 
 
 class Process:
@@ -66,7 +68,7 @@ class Process:
             await self._wait(_LOOK_SECONDS)
         for pipe in self._pipes:
             self._pipes[pipe] = lambda chunk: None  # read on, as a closed pipe would kill a daemon
-        for _ in range(20):  # the pipes close a moment before the exit shows
+        for _ in range(_EXIT_LOOKS):  # the pipes close a moment before the exit shows
             if self._child.poll() is not None:
                 break
             os.sched_yield()

@@ -114,7 +114,8 @@ class Effect:
             return False
         idempotent = turn.settings.idempotent
         if idempotent is None:
-            idempotent = await self._in_time(step.is_idempotent(keys, permit.tools))
+            asking = step.is_idempotent(keys, permit.tools)
+            idempotent = await (self._in_time(asking) if turn.action.decides_idempotence else asking)
         if not step.waits:
             is_safe = idempotent or (isinstance(step, TurnTaking) and step.is_turn_safe(self._context.notes))
             await self._keeper.begin(None if is_safe else Begun(record.key, fingerprint))

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -31,6 +32,7 @@ _GATHERING_TURNS = 4
 """Turns of the event loop for which a commit waits, so that steps about to end or begin share it and its sync."""
 _STARTS_AT_A_TIME = 128
 """Tasks made in one turn of the event loop all begin in the next, however long that takes."""
+_REPLY_SECONDS = 0.005
 _THREADS = 2
 """For a run's heavy expressions. More would go no faster, and each makes the event loop wait longer for the GIL."""
 
@@ -142,7 +144,11 @@ class LocalHost(Replay):
             self._unwritten.append(begun)
             self._must_sync = True
         self._beginning.append(committed := asyncio.get_running_loop().create_future())
-        self.wake()
+        if len(self._tasks) == 1 and not (self._ready or self.to_start):  # there is nothing to share a commit with
+            with suppress(FlowError):  # the host tries again, and gives the run up
+                self._commit()
+        if self._ready or not committed.done():
+            self.wake()
         await committed
 
     async def hold(self, waiting: Record) -> tuple[str, Execute]:
@@ -321,5 +327,6 @@ class LocalHost(Replay):
 
         self._must_sync |= bool(remembered)
         self._commit(write)
-        self.outputs.cache.clear()  # now, rather than when the collector next looks for cycles
+        # Once the caller has its reply, as freeing a large value takes a while, and before the collector would.
+        asyncio.get_running_loop().call_later(_REPLY_SECONDS, self.outputs.cache.clear)
         tracing.run_ended(self, status)
