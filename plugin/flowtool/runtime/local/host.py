@@ -18,6 +18,7 @@ from flowtool.runtime.execution.executor import Executor
 from flowtool.runtime.execution.memo import Memo
 from flowtool.runtime.execution.replay import Replay
 from flowtool.runtime.execution.summary import summarize, unkept_ending
+from flowtool.runtime.execution.view import RunFacts
 from flowtool.runtime.local.idling import Idling
 from flowtool.runtime.powers.consent import authorize
 from flowtool.runtime.processes import STEP_MARK, end_marked, step_mark
@@ -33,6 +34,7 @@ _GATHERING_TURNS = 4
 _STARTS_AT_A_TIME = 128
 """Tasks made in one turn of the event loop all begin in the next, however long that takes."""
 _REPLY_SECONDS = 0.005
+"""Freeing a large value takes a while, so the reply goes first."""
 _THREADS = 2
 """For a run's heavy expressions. More would go no faster, and each makes the event loop wait longer for the GIL."""
 
@@ -327,6 +329,11 @@ class LocalHost(Replay):
 
         self._must_sync |= bool(remembered)
         self._commit(write)
-        # Once the caller has its reply, as freeing a large value takes a while, and before the collector would.
-        asyncio.get_running_loop().call_later(_REPLY_SECONDS, self.outputs.cache.clear)
+        asyncio.get_running_loop().call_later(_REPLY_SECONDS, self._let_memory_go)
         tracing.run_ended(self, status)
+
+    def _let_memory_go(self) -> None:
+        """Breaks its cycles, for which the collector seldom looks. It can still be read from."""
+        self.outputs.cache.clear()
+        self.facts = RunFacts(self.facts.run_id, self.facts.project_dir, self.outputs, self.facts.secrets)
+        del self.executor, self.interpreter.run.scheduler.host
