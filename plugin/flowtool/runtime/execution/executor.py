@@ -9,20 +9,21 @@ from typing import Any
 from msgspec.structs import replace
 
 from flowtool.engine import operations as ops
-from flowtool.engine.scope import Failure, Position, Ref
+from flowtool.engine.scope import Failure, Position
 from flowtool.errors import FlowError
 from flowtool.language.template import Template
 from flowtool.language.text.validation import fill_keys
 from flowtool.runtime.effort import TooHeavy, work
 from flowtool.runtime.environment import Environment
+from flowtool.runtime.execution import rulings
 from flowtool.runtime.execution.context import StepContext
 from flowtool.runtime.execution.fingerprint import Fingerprints
 from flowtool.runtime.execution.inspection import at_line_of, holds, inspect
 from flowtool.runtime.execution.lists import joined
-from flowtool.runtime.execution.memo import FORGET, Memo, name_of
+from flowtool.runtime.execution.memo import FORGET, Memo
 from flowtool.runtime.execution.view import RunFacts, View
 from flowtool.runtime.outputs.writer import OutputWriter, put_value
-from flowtool.runtime.records import Asked, Output, Record
+from flowtool.runtime.records import Output, Record
 from flowtool.runtime.secrecy.discretion import discreetly
 from flowtool.runtime.secrecy.masking import MASK
 from flowtool.step import Keys, Step, Text
@@ -233,46 +234,6 @@ class Executor:
         put = self.outputs.artifacts.put
         record.output = Output(put(encode(values)), fields=put(encode(origin | {"read": list(workflow.state_read)})))
 
-    def _consult(self, record: Record, operation: ops.Consult, view: View) -> None:
-        shown = self.outputs.value(operation.details, True, view.quick)
-        details = None if shown is None else put_value(self.outputs, record.key, shown, view.quick)
-        record.status = "waiting"
-        record.asked = Asked(operation.kind, operation.message, operation.schema, person=True, details=details)
-
-    def _peek(self, record: Record, operation: ops.Peek, view: View) -> None:
-        record.control = _small(self.outputs.value(operation.output, True, view.quick))
-
-    def _overrule(self, record: Record, operation: ops.Overrule, view: View) -> None:
-        if source := self.outputs.records.get(operation.output or ""):
-            record.output, record.fingerprint, record.notes = source.output, source.fingerprint, source.notes
-            record.undoes_since, record.acted = source.undoes_since, source.acted
-        if not (source and source.fingerprint and name_of(source.key) == operation.position.path):
-            record.fingerprint = self._fingerprint_of_output(operation, view)
-        if operation.answer:
-            record.personal = True
-            record.answered_by = self.outputs.records[operation.answer].answered_by
-            answer = self.outputs.value(operation.answer, False, view.quick)
-            if "output" in answer and operation.error is None:
-                data = put_value(self.outputs, record.key, answer["output"], view.quick)
-                record.output = Output(data, fields=record.output.fields if record.output else None)
-        if operation.error:
-            record.status, record.error = "failed", operation.error
-        else:
-            record.ruling = operation.ruling
-
-    def _find_ruling(self, record: Record, operation: ops.FindRuling, view: View) -> Record | None:
-        earlier = self.memo.take(operation.position.path, self._fingerprint_of_output(operation, view))
-        if earlier is None or not self.outputs.is_intact(earlier):
-            return None
-        return replace(earlier, key=record.key)
-
-    def _fingerprint_of_output(self, operation: ops.Overrule | ops.FindRuling, view: View) -> str:
-        """For a ruling on a step that has no record of its own to keep."""
-        position = operation.position
-        assert position.node
-        scope = position.scope.inner(position.path, {":output": Ref(operation.output) if operation.output else None})
-        return self.fingerprints.of(position.node.digest, [], View(self.facts, scope, view.quick))
-
     def _raise(self, record: Record, operation: ops.Raise, view: View) -> None:
         raise FlowError("stopped", as_text(view.for_showing().fill(operation.message.render)))
 
@@ -322,14 +283,6 @@ def _holds_secret(output: Output) -> bool:
     return any(blob and blob.masked for blob in (output.data, output.body))
 
 
-def _small(value: Json, depth: int = 2) -> Json:
-    if isinstance(value, dict):
-        return {key: _small(each, depth - 1) for key, each in value.items() if key != "output"} if depth else None
-    if isinstance(value, list):
-        return [_small(each, depth - 1) for each in value[:2000]] if depth else None
-    return clip(value, 2000) if isinstance(value, str) else value
-
-
 _RESHAPING = (ops.Evaluate, ops.Expand, ops.Collect, ops.CollectRounds)
 _METHODS: dict[type[ops.Operation], Callable[[Executor, Record, Any, View], Record | None]] = {
     ops.Execute: Executor._execute,
@@ -340,10 +293,10 @@ _METHODS: dict[type[ops.Operation], Callable[[Executor, Record, Any, View], Reco
     ops.Evaluate: Executor._evaluate,
     ops.Mask: Executor._mask,
     ops.Recall: Executor._recall,
-    ops.Consult: Executor._consult,
-    ops.Peek: Executor._peek,
-    ops.Overrule: Executor._overrule,
-    ops.FindRuling: Executor._find_ruling,
+    ops.Consult: rulings.consult,
+    ops.Peek: rulings.peek,
+    ops.Overrule: rulings.overrule,
+    ops.FindRuling: rulings.find_ruling,
     ops.Forget: Executor._forget,
     ops.Raise: Executor._raise,
     ops.Collect: Executor._collect,
