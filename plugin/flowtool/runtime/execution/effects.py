@@ -114,8 +114,8 @@ class Effect:
             return False
         idempotent = turn.settings.idempotent
         if idempotent is None:
-            asking = step.is_idempotent(keys, permit.tools)
-            idempotent = await (self._in_time(asking) if turn.action.decides_idempotence else asking)
+            deciding = step.is_idempotent(keys, permit.tools)
+            idempotent = await (self._in_time(deciding) if turn.action.decides_idempotence else deciding)
         if not step.waits:
             is_safe = idempotent or (isinstance(step, TurnTaking) and step.is_turn_safe(self._context.notes))
             await self._keeper.begin(None if is_safe else Begun(record.key, fingerprint))
