@@ -3,7 +3,7 @@
 import os
 import time
 
-from support.project import eventually
+from support.project import REPOSITORY, eventually
 from support.temporal import settled
 
 
@@ -48,3 +48,17 @@ def test_a_new_worker_counts_outputs_and_removes_what_was_never_begun_but_no_run
     sweeping_worker(team, "keep_bytes: 1000000")
     eventually(lambda: runs_in(share) == {waiting, newer})
     assert client.call("workflow_answer", run=waiting, answer="yes")["result"] == "yes"
+
+
+def test_a_worker_whose_clock_is_ahead_removes_no_run_that_is_only_starting(team, share):
+    team.worker()
+    team.machine().run("steps: [{id: q, type: ask, message: Go on?}]")
+    [root] = share.glob("*/*")
+    for name in ("starting", "neverran"):
+        (root / "runs" / name).mkdir()
+        (root / "ledger" / f"{name}.0").touch()
+    os.utime(root / "ledger/neverran.0", (time.time() - 86_400,) * 2)
+    (clock := team.world / "clock").write_text(repr(time.time() + 100 * 86_400))
+    team.worker(PYTHONPATH=str(REPOSITORY / "tests/schedules/clock"), TEST_CLOCK_FILE=str(clock))
+    eventually(lambda: "neverran" not in runs_in(share))
+    assert "starting" in runs_in(share)

@@ -1,5 +1,6 @@
 """Removes old runs from the object store. A ledger there names every run, so that any worker can, however new."""
 
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ from flowtool.runtime.temporal.bucket import Bucket, unless_damaged
 from flowtool.runtime.temporal.formats import Commit, Header, in_run, key_name, last_page
 
 _LEDGER = "ledger"
+_CLOCKS = "clocks"
 _STARTING_SECONDS = 3600
 
 
@@ -32,7 +34,7 @@ def sweep(bucket: Bucket, limits: Limits, now: float, going: Collection[str]) ->
             continue
         room += account.size
         is_outdated = account.at < now - limits.keep_seconds or room > limits.keep_bytes
-        if is_outdated and account.at < young_from and _is_over(bucket, account, young_from, now):
+        if is_outdated and account.at < young_from and _is_over(bucket, account, young_from):
             _remove(bucket, account)
 
 
@@ -47,14 +49,24 @@ def _newest_first(bucket: Bucket) -> list[_Account]:
     return list(accounts.values())
 
 
-def _is_over(bucket: Bucket, account: _Account, ended_before: float, now: float) -> bool:
+def _is_over(bucket: Bucket, account: _Account, ended_before: float) -> bool:
     """It has ended, or was never begun, as when another worker fired the same tick first."""
     if (last := last_page(bucket, account.run)) <= 1:
-        return account.at < now - _STARTING_SECONDS
+        return account.at < _time_at(bucket) - _STARTING_SECONDS
     with unless_damaged():
         page = bucket.read(in_run(account.run, "journal", last), Commit)
         return page is not None and page.ended is not None and page.ended < ended_before
     return account.size > 0  # only an end has a size
+
+
+def _time_at(bucket: Bucket) -> float:
+    """By the store's own clock: a worker whose clock is ahead must not take a run that is starting for an old one."""
+    mark = os.urandom(8).hex()
+    bucket.put(name := f"{_CLOCKS}/{mark}", b"")
+    try:
+        return bucket.under(_CLOCKS)[mark]["last_modified"].timestamp()
+    finally:
+        bucket.delete(name)
 
 
 def _remove(bucket: Bucket, account: _Account) -> None:
