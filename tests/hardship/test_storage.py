@@ -113,6 +113,8 @@ def test_a_read_only_state_folder_is_named_and_timers_ring_once_it_is_mended(pro
 @pytest.mark.parametrize("kept_bytes", [0, 100, 4096])
 def test_a_damaged_journal_file_is_left_as_it_is_and_the_error_says_what_to_do(project, waiting, kept_bytes):
     path = journal(project)
+    with closing(sqlite3.connect(path)) as database:  # a sweep that was still going may have left pages in the log
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     whole = path.read_bytes()
     path.write_bytes(damaged := whole[:kept_bytes].ljust(len(whole), b"?"))
     for reply in (project.call("quick"), project.call("workflow_status", run=waiting)):
