@@ -18,7 +18,7 @@ from flowtool.cli.printing import (
     usage_words,
 )
 from flowtool.cli.serving import catch_stop_signals
-from flowtool.runtime.local.waits import WaitRow
+from flowtool.runtime.storage.waits import WaitRow
 from flowtool.service.replies import Reply
 from flowtool.service.runs.progress import Follower
 from flowtool.service.service import Service

@@ -6,7 +6,7 @@ import sys
 
 from flowtool.cli.printing import say
 from flowtool.errors import FlowError
-from flowtool.runtime.local.waits import WaitRow
+from flowtool.runtime.storage.waits import WaitRow
 from flowtool.service.runs.answers import TERMINAL
 from flowtool.service.runs.forms import Form
 from flowtool.service.service import Service

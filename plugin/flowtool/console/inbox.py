@@ -13,8 +13,8 @@ from flowtool.console.fields import Field
 from flowtool.console.links import pager
 from flowtool.console.site import Routes, Site, reply
 from flowtool.errors import FlowError
-from flowtool.runtime.local.waits import WaitRow
 from flowtool.runtime.storage.runs import RunRow
+from flowtool.runtime.storage.waits import WaitRow
 from flowtool.service.replies import Reply
 from flowtool.service.runs.answers import Answerer
 

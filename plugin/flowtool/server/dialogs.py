@@ -15,7 +15,7 @@ from mcp_types import (
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from flowtool.errors import FlowError
-from flowtool.runtime.local.waits import WaitRow
+from flowtool.runtime.storage.waits import WaitRow
 from flowtool.service.runs.answers import DIALOG, where_to_answer
 from flowtool.service.runs.forms import Form
 from flowtool.service.service import Service

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from flowtool.engine.operations import Alarm, Sleep, Wait
-from flowtool.runtime.local.waits import Waits
 from flowtool.runtime.records import Asked
+from flowtool.runtime.storage.waits import Waits
 
 
 class Idling:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from flowtool.runtime.local.waits import COLUMNS, WaitRow, wait_rows
 from flowtool.runtime.storage.database import Database
+from flowtool.runtime.storage.waits import COLUMNS, WaitRow, wait_rows
 
 _OPEN = """FROM waits INDEXED BY open_waits JOIN runs ON runs.id = waits.run
            WHERE waits.state = 'open' AND coalesce(waits.expires, 1e18) > ? AND runs.ended IS NULL

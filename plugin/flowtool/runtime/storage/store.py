@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from flowtool.runtime.local.waits import Waits
 from flowtool.runtime.outputs.artifacts import Artifacts
 from flowtool.runtime.secrecy.secrets import Secrets
 from flowtool.runtime.storage.database import Database
@@ -12,6 +11,7 @@ from flowtool.runtime.storage.runs import Runs
 from flowtool.runtime.storage.schedules import Schedules
 from flowtool.runtime.storage.shelf import Shelf
 from flowtool.runtime.storage.state import State
+from flowtool.runtime.storage.waits import Waits
 
 
 class Store:

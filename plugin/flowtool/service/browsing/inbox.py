@@ -4,9 +4,9 @@ import time
 from typing import NamedTuple
 
 from flowtool.errors import FlowError
-from flowtool.runtime.local.waits import WaitRow
 from flowtool.runtime.storage.overview import Overview
 from flowtool.runtime.storage.runs import RunRow
+from flowtool.runtime.storage.waits import WaitRow
 from flowtool.service.service import Service
 from flowtool.values import clip
 

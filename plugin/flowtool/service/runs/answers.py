@@ -12,10 +12,10 @@ from flowtool.errors import FlowError
 from flowtool.language.model import Action
 from flowtool.language.schemas import Schema
 from flowtool.runtime.local.runner import Runner
-from flowtool.runtime.local.waits import WaitRow
 from flowtool.runtime.outputs.artifacts import Artifacts
 from flowtool.runtime.records import Blob, Letter
 from flowtool.runtime.storage.runs import RunRow
+from flowtool.runtime.storage.waits import WaitRow
 from flowtool.step import has_expression
 from flowtool.step.pieces import split
 from flowtool.values import Json, clip, decode, encode, listing, readable, visible

@@ -9,9 +9,9 @@ from flowtool.engine.run import Receipt
 from flowtool.runtime.execution.replay import Replay
 from flowtool.runtime.execution.summary import error_json, usage_json
 from flowtool.runtime.local.runner import Runner
-from flowtool.runtime.local.waits import WaitRow
 from flowtool.runtime.records import Mandate
 from flowtool.runtime.storage.runs import RunRow
+from flowtool.runtime.storage.waits import WaitRow
 from flowtool.service.replies import Reply, fitting, moment, room_beside
 from flowtool.values import Json, cut, decode, encode
 
