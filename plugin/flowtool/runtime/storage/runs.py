@@ -38,6 +38,11 @@ class RunRow(NamedTuple):
     def is_composed(self) -> bool:
         return self.mandate is not None and not decode(self.mandate, type=Mandate).is_trusted
 
+    @property
+    def errand(self) -> str | None:
+        """What it does in place of its steps, such as `save`. On Temporal, such a run never leaves its machine."""
+        return None if self.mandate is None else decode(self.mandate, type=Mandate).errand
+
 
 _ADD = f"INSERT INTO runs VALUES ({', '.join('?' * len(RunRow._fields))})"
 

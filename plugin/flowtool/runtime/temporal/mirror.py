@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from flowtool.errors import FlowError
 from flowtool.language.text.source import Source
 from flowtool.runtime.environment import Environment
-from flowtool.runtime.records import Letter, Mandate
+from flowtool.runtime.records import Letter
 from flowtool.runtime.secrecy.secrets import Secrets
 from flowtool.runtime.storage.runs import RunRow
 from flowtool.runtime.storage.store import Store
@@ -28,11 +28,6 @@ _TABLES = (
 )
 _OF_RUNS = ("standing", "letters", "shown")
 _MOST_PAGES_AT_ONCE = 32
-
-
-def is_errand(run: RunRow) -> bool:
-    """Such a run concerns one checkout, and never leaves its machine."""
-    return run.mandate is not None and decode(run.mandate, type=Mandate).errand is not None
 
 
 class Mirror(Store):

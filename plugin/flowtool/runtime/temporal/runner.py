@@ -21,7 +21,7 @@ from flowtool.runtime.temporal import retention
 from flowtool.runtime.temporal.bucket import UNREACHABLE, Bucket, off_loop
 from flowtool.runtime.temporal.connection import Connection
 from flowtool.runtime.temporal.formats import Envelope, digest, in_run
-from flowtool.runtime.temporal.mirror import Mirror, is_errand
+from flowtool.runtime.temporal.mirror import Mirror
 from flowtool.runtime.temporal.publishing import publish
 from flowtool.runtime.temporal.staffing import Staffing, until_it_is_back
 from flowtool.runtime.temporal.survey import Survey
@@ -62,7 +62,7 @@ class TemporalRunner(Runner):
         self._shift: Shift | None = None
 
     async def fetch(self, run_id: str) -> RunRow:
-        if (run := self.store.find(run_id)) is None or not is_errand(run):
+        if (run := self.store.find(run_id)) is None or not run.errand:
             await self.store.pull(run_id)
         return self.store.runs.get(run_id)
 
@@ -89,21 +89,17 @@ class TemporalRunner(Runner):
         await self._survey.take(self.environment.config.limits.keep_seconds)
 
     def new_host(self, run: RunRow, workflow: Workflow) -> LocalHost:
-        return (
-            super().new_host(run, workflow)
-            if is_errand(run)
-            else LocalHost(run, workflow, self.store, self.environment)
-        )
+        return super().new_host(run, workflow) if run.errand else LocalHost(run, workflow, self.store, self.environment)
 
     async def prepare(self, drafts: Sequence[tuple[LocalHost, list[Entry]]], reused: str | None) -> None:
-        drafts = [each for each in drafts if not is_errand(each[0].run)]
+        drafts = [each for each in drafts if not each[0].run.errand]
         if drafts:
             await self.temporal.has_worker("")  # so that nothing is stored for a Temporal that is not there
             await publish(self.store, drafts, reused)
 
     async def launch(self, hosts: Sequence[LocalHost]) -> None:
-        await super().launch([host for host in hosts if is_errand(host.run)])
-        await self._shielded(self._wake([host.run.id for host in hosts if not is_errand(host.run)]))
+        await super().launch([host for host in hosts if host.run.errand])
+        await self._shielded(self._wake([host.run.id for host in hosts if not host.run.errand]))
 
     async def _wake(self, run_ids: Sequence[str]) -> None:
         """A run that this fails for is stored all the same, and whoever next looks at it tries again."""
@@ -116,7 +112,7 @@ class TemporalRunner(Runner):
         await asyncio.gather(*(wake(each) for each in run_ids if self._woken.get(each, 0) < time.monotonic()))
 
     async def deliver(self, run_id: str, decide: Callable[[], Letter | None]) -> None:
-        if (run := self.store.find(run_id)) and is_errand(run):
+        if (run := self.store.find(run_id)) and run.errand:
             await super().deliver(run_id, decide)
         else:
             await self._shielded(self._deliver(run_id, decide))
@@ -153,7 +149,7 @@ class TemporalRunner(Runner):
 
     async def watch(self, run_id: str, seconds: float | None, *, takes_part: bool = True) -> RunRow:
         began = time.monotonic()
-        if is_errand(run := await self._follow(run_id)):
+        if (run := await self._follow(run_id)).errand:
             return await super().watch(run_id, seconds, takes_part=takes_part)
         while run.status == "running" and (seconds is None or time.monotonic() < began + seconds):
             if self.store.runs.last_number(run_id) == 1:
@@ -166,7 +162,7 @@ class TemporalRunner(Runner):
         return run
 
     def hindrance(self, run: RunRow) -> str | None:
-        if is_errand(run) or run.ended is not None:
+        if run.errand or run.ended is not None:
             return super().hindrance(run)
         if known := self._outage or next(filter(None, map(self._staffing.known_lack, self._labels_needed(run))), None):
             return known

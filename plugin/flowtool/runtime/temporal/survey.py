@@ -7,7 +7,7 @@ import time
 from flowtool.errors import FlowError
 from flowtool.runtime.temporal.bucket import off_loop, unless_damaged
 from flowtool.runtime.temporal.connection import Connection
-from flowtool.runtime.temporal.mirror import Mirror, is_errand
+from flowtool.runtime.temporal.mirror import Mirror
 
 log = logging.getLogger("flowtool")
 
@@ -54,7 +54,7 @@ class Survey:
 
     async def _is_still_going(self, run_id: str) -> bool:
         """It may have ended, or been removed, longer ago than Temporal remembers."""
-        if (run := self._store.find(run_id)) is None or is_errand(run):
+        if (run := self._store.find(run_id)) is None or run.errand:
             return False
         await self._store.pull_whole(run_id)
         return (run := self._store.find(run_id)) is not None and run.ended is None

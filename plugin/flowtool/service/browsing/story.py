@@ -16,7 +16,6 @@ from flowtool.runtime.execution.replay import Replay
 from flowtool.runtime.execution.summary import can_retry, usage_json
 from flowtool.runtime.local.runner import Runner
 from flowtool.runtime.outputs.live import LiveReader
-from flowtool.runtime.records import Mandate
 from flowtool.runtime.storage.runs import RunRow
 from flowtool.service.authoring.tidy import as_yaml
 from flowtool.service.browsing.excerpts import Stored, stored
@@ -43,7 +42,7 @@ class Story:
         self.receipts = replay.interpreter.run.receipts
         self.reply = run_reply(runner, run)
         self.can_retry = can_retry(run.status, run.ending)
-        self.is_errand = bool(run.mandate and decode(run.mandate, type=Mandate).errand)
+        self.is_errand = bool(run.errand)
         """It is for a save or a schedule, and runs no step."""
         self._replay = replay
         self._waiting = waiting_paths(replay)

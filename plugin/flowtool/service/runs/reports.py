@@ -9,7 +9,6 @@ from flowtool.engine.run import Receipt
 from flowtool.runtime.execution.replay import Replay
 from flowtool.runtime.execution.summary import error_json, usage_json
 from flowtool.runtime.local.runner import Runner
-from flowtool.runtime.records import Mandate
 from flowtool.runtime.storage.runs import RunRow
 from flowtool.runtime.storage.waits import WaitRow
 from flowtool.service.replies import Reply, fitting, moment, room_beside
@@ -72,7 +71,7 @@ def wait_json(wait: WaitRow) -> Reply:
 
 def run_line(run: RunRow) -> Reply:
     line = {"run": run.id, "workflow": run.workflow, "status": run.status, "started": moment(run.started)}
-    if errand := run.mandate and decode(run.mandate, type=Mandate).errand:  # it would pass for a run of the steps
+    if errand := run.errand:  # it would pass for a run of the steps
         line["only_to"] = errand
     return line if run.ended is None else line | {"seconds": round(run.ended - run.started, 3)}
 
