@@ -145,14 +145,17 @@ class Effect:
         has_one = action.kind.uses_env and not is_withheld and frame.workflow.env.written["env"]
         return frame.workflow.env if has_one else None
 
+    @property
+    def _templates(self) -> list[Template]:
+        return [self._turn.action.keys, *([self._env] if self._env else [])]
+
     def _identify(self, quick: bool) -> str | None:
         """The step's fingerprint; None if it is skipped."""
         turn = self._turn
         view = View(self._executor.facts, turn.position.scope, quick)
         if turn.when and not discreetly(view, partial(holds, turn.when)):
             return None
-        templates = [turn.action.keys, *([self._env] if self._env else [])]
-        return self._executor.fingerprints.of(turn.node.digest, templates, view)
+        return self._executor.fingerprints.of(turn.node.digest, self._templates, view)
 
     def _fill(self, quick: bool) -> tuple[Json, Step]:
         action = self._turn.action
@@ -187,9 +190,8 @@ class Effect:
         """A step's error quotes its keys, where an expression may have put a part of a secret."""
         facts, turn = self._executor.facts, self._turn
         if isinstance(error, FlowError) and facts.outputs.artifacts.has_secrets:
-            templates = [turn.action.keys, *([self._env] if self._env else [])]
             view = View(facts, turn.position.scope, quick=False)
-            error.message = await asyncio.to_thread(without_pieces, error.message, templates, view)
+            error.message = await asyncio.to_thread(without_pieces, error.message, self._templates, view)
 
     def _suspend(self, suspended: Suspended) -> bool:
         record = self.record
