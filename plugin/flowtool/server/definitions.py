@@ -2,8 +2,9 @@
 
 from mcp_types import Tool, ToolAnnotations
 
-from flowtool.server.outputs import STATUSES, reply_schema
+from flowtool.server.outputs import reply_schema
 from flowtool.service.listing import Listed
+from flowtool.service.replies import RUN_STATUSES
 from flowtool.values import Json, clip, encode
 
 INSTRUCTIONS = (
@@ -99,7 +100,7 @@ FIXED_TOOLS = {
             wait=_WAIT,
             steps={"type": "boolean"},
             workflow=_TEXT,
-            status={"type": "string", "enum": STATUSES},
+            status={"type": "string", "enum": RUN_STATUSES},
             offset=_OFFSET,
         ),
         _tool(

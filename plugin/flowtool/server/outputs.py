@@ -5,10 +5,8 @@ from itertools import count
 
 from flowtool.language.schemas import Schema
 from flowtool.runtime.secrecy.masking import MASK
-from flowtool.service.replies import Reply
+from flowtool.service.replies import RUN_STATUSES, Reply
 from flowtool.values import Json, encode
-
-STATUSES = ["running", "waiting", "succeeded", "failed", "cancelled"]
 
 _LABELS = ("title", "description")
 _PLAIN_KEYS = (*_LABELS, "type", "enum", "const", "required")
@@ -24,7 +22,7 @@ def reply_schema(result: Json) -> dict[str, Json]:
     """
     properties = {
         "run": {"type": "string"},
-        "status": {"type": "string", "enum": STATUSES},
+        "status": {"type": "string", "enum": RUN_STATUSES},
         "result": _portable(result, result, (), count()),
     }
     return {"type": "object", "properties": properties}

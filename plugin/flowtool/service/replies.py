@@ -13,6 +13,8 @@ Reply: TypeAlias = dict[str, Json]
 
 log = logging.getLogger("flowtool")
 
+RUN_STATUSES = ["running", "waiting", "succeeded", "failed", "cancelled"]
+
 _ENVELOPE_BYTES = 500
 
 

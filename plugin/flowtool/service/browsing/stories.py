@@ -9,11 +9,11 @@ from flowtool.runtime.storage.overview import Overview
 from flowtool.runtime.storage.runs import RunRow
 from flowtool.service.authoring import composing
 from flowtool.service.browsing.story import Story
+from flowtool.service.replies import RUN_STATUSES
 from flowtool.service.runs.starting import Options
 from flowtool.service.service import Service
 from flowtool.values import Json
 
-_STATUSES = ("running", "waiting", "succeeded", "failed", "cancelled")
 _LATEST_RUNS = 8
 _REPLAYS_KEPT = 8
 
@@ -29,7 +29,7 @@ class Stories:
 
     def counts(self, workflow: str | None) -> dict[str, int]:
         """By status."""
-        return dict.fromkeys(_STATUSES, 0) | self._overview.status_counts(workflow)
+        return dict.fromkeys(RUN_STATUSES, 0) | self._overview.status_counts(workflow)
 
     def newest(
         self, workflow: str | None = None, status: str | None = None, offset: int = 0, count: int = _LATEST_RUNS
